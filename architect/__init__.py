@@ -1,0 +1,1 @@
+"""The Architect turns a goal into a DAG and decides what runs next."""

@@ -1,0 +1,1 @@
+"""What every tier shares. Nothing here imports a tier."""

@@ -1,0 +1,1 @@
+"""The Engineer edits, proves and lands one node at a time."""

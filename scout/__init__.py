@@ -1,0 +1,1 @@
+"""The Scout reads feeds and pages, and quotes them."""

@@ -1,0 +1,1 @@
+"""The Sentinel starts, watches and audits the other processes."""
