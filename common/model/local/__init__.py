@@ -1,0 +1,1 @@
+"""The embedded model: a Hugging Face model, converted once and served on loopback."""
