@@ -1,0 +1,1 @@
+"""The hub, its journal, its client and the blob store."""

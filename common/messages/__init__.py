@@ -1,0 +1,1 @@
+"""Every message on the bus, in one module for each sender. Events are past tense."""

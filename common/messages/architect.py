@@ -1,0 +1,81 @@
+"""What the Architect decides."""
+
+from typing import ClassVar, Literal
+
+from common.messages.base import Message
+from common.messages.person import Kind
+
+Ending = Literal["done", "partial", "failed", "cancelled"]
+
+
+class ArchitectMessage(Message, frozen=True, kw_only=True):
+    owners: ClassVar[tuple[str, ...]] = ("architect",)
+
+
+class TaskNode(ArchitectMessage, frozen=True, kw_only=True):
+    """A node of the DAG. A later one with the same id revises it."""
+
+    id: str
+    name: str
+    spec: str
+    acceptance_cmd: str
+    deps: tuple[str, ...] = ()  # node ids
+    files: tuple[str, ...] = ()  # what it may edit, as paths, folders or globs; empty for anything but tests
+    symbols: tuple[str, ...] = ()  # `path::qualified.name`: where the work is expected
+    kind: Kind = "change"
+    tests: tuple[str, ...] = ()  # the acceptance's ids that are this node's to pass; empty for all
+    test_changes: tuple[str, ...] = ()
+    retires: tuple[str, ...] = ()
+    findings: tuple[str, ...] = ()  # the sha256 of each quote that it cites
+    needs_tests: bool = False  # an Engineer drafts them first
+
+    def handle(self) -> str:
+        return self.id
+
+
+class Planned(ArchitectMessage, frozen=True, kw_only=True):
+    """Every node of the plan has been sent."""
+
+
+class ApprovalRequested(ArchitectMessage, frozen=True, kw_only=True):
+    what: Literal["plan", "proposal", "install"]
+    text: str = ""
+    node: str = ""
+    manifests: str = ""  # for an install: the hash of the manifests that would be installed
+
+
+class AttemptGranted(ArchitectMessage, frozen=True, kw_only=True):
+    """Starts an attempt, or resumes a suspended one."""
+
+    attempt: str
+    node: str
+    base: str  # the tip of the task when the attempt first started
+    purpose: Literal["edit", "draft"] = "edit"
+
+    def handle(self) -> str:
+        return self.attempt
+
+
+class AttemptPreempted(Message, frozen=True, kw_only=True):
+    owners: ClassVar[tuple[str, ...]] = ("architect", "sentinel")
+
+    attempt: str
+    reason: str
+
+
+class NodeClosed(ArchitectMessage, frozen=True, kw_only=True):
+    node: str
+    state: Literal["failed", "superseded"]
+    reason: str
+
+
+class QuestionAsked(ArchitectMessage, frozen=True, kw_only=True):
+    node: str
+    text: str
+
+
+class TaskEnded(ArchitectMessage, frozen=True, kw_only=True):
+    state: Ending
+    reason: str = ""
+    hint: str = ""
+    exit_code: int

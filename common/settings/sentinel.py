@@ -1,0 +1,7 @@
+"""The [sentinel] section."""
+
+from msgspec import Struct
+
+
+class SentinelSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    pass

@@ -1,0 +1,116 @@
+"""A task, its nodes, attempts, searches and model calls, as the fold leaves them."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from common.messages.architect import ApprovalRequested, AttemptGranted, TaskEnded, TaskNode
+from common.messages.calls import ModelAsked
+from common.messages.engineer import AttemptEnded, Commit, SentBack, Surveyed
+from common.messages.person import TaskSpec
+from common.messages.scout import Finding, SearchEnded, SearchRequested
+from common.messages.sentinel import Verdict
+
+NodeState = Literal["queued", "running", "merging", "blocked", "done", "failed", "cancelled", "superseded"]
+SETTLED = ("done", "failed", "cancelled", "superseded")
+
+
+class Handle(Struct, kw_only=True):
+    """What a task, node, attempt and search have in common."""
+
+    id: str
+    paused: bool = False
+    cancelled: bool = False
+    steers: list[str] = []
+    epoch: int = 0  # counts the steers that reached it; each restarts the work in flight
+
+
+class Attempt(Handle, kw_only=True):
+    grant: AttemptGranted
+    state: Literal["running", "suspended", "ended"] = "running"
+    result: AttemptEnded | None = None
+    sent_back: SentBack | None = None
+
+
+class Node(Handle, kw_only=True):
+    plan: TaskNode
+    state: NodeState = "queued"
+    reason: str = ""
+    attempts: list[Attempt] = []
+    fresh_from: int = 0  # attempts before this index belong to a time before a retry or an answer
+    drafted: str = ""  # the commit that holds the tests that a model drafted
+    question: str = ""
+    commit: str = ""  # empty for a node that others' work satisfied
+
+    @property
+    def latest(self) -> Attempt | None:
+        return self.attempts[-1] if self.attempts else None
+
+
+class Search(Handle, kw_only=True):
+    request: SearchRequested
+    result: SearchEnded | None = None
+
+
+class Call(Struct):
+    """A model call that has had no answer yet."""
+
+    asked: ModelAsked
+    reply_tokens: int | None = None  # None until it is granted
+
+
+class Task(Handle, kw_only=True):
+    spec: TaskSpec
+    submitted_at: float
+    seq: int  # of its first event
+    tip: str
+    round: int = 0  # counts the retries; each gives the task a new budget
+    survey: Surveyed | None = None
+    planned: bool = False
+    approval: ApprovalRequested | None = None  # the one that is awaited
+    approved: set[str] = set()  # "plan", "proposal", and the manifests that may be installed
+    ended: TaskEnded | None = None
+    nodes: dict[str, Node] = {}
+    attempts: dict[str, Attempt] = {}
+    searches: dict[str, Search] = {}
+    findings: dict[str, Finding] = {}  # by sha256
+    running: dict[str, Attempt] = {}  # the attempts that should have a process now
+    merging: dict[str, Attempt] = {}  # the merge queue, in order
+    commits: dict[str, Commit] = {}
+    verdicts: dict[str, Verdict] = {}
+    landed: list[Commit] = []
+    calls: dict[str, Call] = {}
+    paid: dict[tuple[str, int], list[str]] = {}  # reply blobs by caller and epoch, so none is bought twice
+    tokens: int = 0
+    cost_usd: float = 0
+    clock_s: float = 0  # time on the clock up to `clock_since`
+    clock_since: float | None = None  # None while the clock is stopped
+    blocked: set[str] = field(default_factory=set)  # nodes that wait for an answer
+
+    def elapsed_s(self, now: float) -> float:
+        return self.clock_s + (max(0, now - self.clock_since) if self.clock_since else 0)
+
+    @property
+    def active(self) -> bool:
+        """Whether any work may be done for it now."""
+        held = self.spec.proposed and "proposal" not in self.approved
+        return not (self.ended or self.cancelled or self.paused or held)
+
+    @property
+    def state(self) -> str:
+        if self.ended:
+            return self.ended.state
+        if self.paused:
+            return "paused"
+        if self.approval:
+            return "awaiting_approval"
+        if self.blocked and not self.running and not self.merging:
+            return "blocked"
+        if not self.planned:
+            return "planning" if self.survey else "queued"
+        return "running" if self.attempts else "queued"
+
+    def find(self, handle_id: str) -> Handle | None:
+        if handle_id == self.id:
+            return self
+        return self.nodes.get(handle_id) or self.attempts.get(handle_id) or self.searches.get(handle_id)
