@@ -1,0 +1,1 @@
+"""A syntax index of a repository."""

@@ -1,0 +1,1 @@
+"""Working memory: what goes into a prompt."""
