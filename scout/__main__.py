@@ -1,0 +1,3 @@
+from scout.tier import main
+
+main()

@@ -1,0 +1,1 @@
+"""Duplicates: MinHash proposes, embeddings may object, and a rule decides."""

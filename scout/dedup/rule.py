@@ -1,0 +1,124 @@
+"""Whether two statements say the same thing. In doubt they do not: a wrong merge hides news, a missed one repeats it."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from scout.dedup.terms import Reading, Term, read
+
+_PAST = frozenset({"was", "were", "had", "did"})
+_PRESENT = frozenset({"is", "are", "does", "do"})
+_AUXILIARIES = _PAST | _PRESENT | {"be", "been", "has", "have"}
+_PLACES = frozenset({"in", "on", "at"})
+# A body this long is the same article under any headline.
+_ARTICLE_TERMS = 40
+
+
+class Statement(NamedTuple):
+    claim: str
+    text: str
+    source: str = ""
+
+
+def same_statement(a: Statement, b: Statement) -> bool:
+    first, second = read(a.text), read(b.text)
+    if not _same_reading(first, second):
+        return False
+    # "Bug fixes" under two titles is two releases. What a title only repeats from its body does not count.
+    said = {term.key for term in first.terms}
+    titles = [[term for term in read(claim).terms if term.key not in said] for claim in (a.claim, b.claim)]
+    if a.source != b.source and len(first.terms) >= _ARTICLE_TERMS:
+        titles = [[term for term in title if term.is_code] for title in titles]
+        return _keys(titles[0]) == _keys(titles[1])
+    return not any(titles) or same_text(a.claim, b.claim)
+
+
+def same_text(a: str, b: str) -> bool:
+    return _same_reading(read(a), read(b))
+
+
+def _same_reading(first: Reading, second: Reading) -> bool:
+    a, b = first.terms, second.terms
+    if first.reference and second.reference and first.reference != second.reference:
+        return False
+    if Counter(_keys(a)) != Counter(_keys(b)):
+        return False
+    pairs = list(zip(sorted(a, key=lambda term: term.key), sorted(b, key=lambda term: term.key), strict=True))
+    if not a or any(_conflict(x, y) for x, y in pairs) or _tenses_differ(a, b):
+        return False
+    if _keys(a) == _keys(b):
+        return not _differ_by_one_ending(a, b) and not _voice_turns(a, b)
+    return _same_roles(a, b) and _one_phrase_moved(a, b)
+
+
+def _keys(terms: list[Term]) -> list[str]:
+    return [term.key for term in terms]
+
+
+def _conflict(x: Term, y: Term) -> bool:
+    """The same term, spelt as another identifier, in another role or in another tense."""
+    is_unit = len(x.word) <= 3 and x.word[0].isupper() and y.word[0].isupper() and not x.is_change
+    if (x.is_code or y.is_code or is_unit) and x.word != y.word:
+        return True
+    roles = {x.preposition, y.preposition}
+    if len(roles - {""}) == 2 and not roles <= _PLACES:
+        return True
+    return not x.is_change and _verb_tense(x) * _verb_tense(y) < 0
+
+
+def _verb_tense(term: Term) -> int:
+    if term.word.endswith("ed") and not _AUXILIARIES.intersection(term.lead):
+        return -1
+    return 1 if term.word.endswith("s") else 0
+
+
+def _tenses_differ(a: list[Term], b: list[Term]) -> bool:
+    """ "Was fixed" and "has been fixed" agree; "is" and "was" do not, nor "has" and "had"."""
+    mine, theirs = ({word for term in terms for word in term.lead} for terms in (a, b))
+    if ("had" in mine) != ("had" in theirs):
+        return True
+    return any((x - y) & _PAST and (y - x) & _PRESENT for x, y in ((mine, theirs), (theirs, mine)))
+
+
+def _differ_by_one_ending(a: list[Term], b: list[Term]) -> bool:
+    """With nothing else reworded, `dump` against `dumps` is the very point of the line."""
+    changed = [(x, y) for x, y in zip(a, b, strict=True) if (x.word.lower(), x.lead) != (y.word.lower(), y.lead)]
+    return bool(changed) and all(
+        x.lead == y.lead and not x.is_change and x.word[:3].lower() == y.word[:3].lower() for x, y in changed
+    )
+
+
+def _voice_turns(a: list[Term], b: list[Term]) -> bool:
+    """ "A calls B" against "A is called by B", and "A blocks" against "A is blocked"."""
+
+    def passive(term: Term) -> bool:
+        return term.word.endswith("ed") and bool(set(term.lead) & (_AUXILIARIES - {"has", "have", "had"}))
+
+    def agent(term: Term) -> bool:
+        return term.preposition == "by" and term.key != "default"
+
+    return any(
+        agent(x) != agent(y) or (passive(x) != passive(y) and not x.is_change) for x, y in zip(a, b, strict=True)
+    )
+
+
+def _same_roles(a: list[Term], b: list[Term]) -> bool:
+    """Reordering must come with other grammar, and leave each preposition with its object."""
+    if [term.lead for term in a] == [term.lead for term in b]:
+        return False
+    for preposition in {term.preposition for term in a} - {""}:
+        mine, theirs = ({term.key for term in terms if term.preposition == preposition} for terms in (a, b))
+        if not (mine <= theirs or theirs <= mine):
+            return False
+    return True
+
+
+def _one_phrase_moved(a: list[Term], b: list[Term]) -> bool:
+    """X Y became Y X. Swapped roles, X verb Y into Y verb X, take two moves."""
+    differing = [index for index, (x, y) in enumerate(zip(a, b, strict=True)) if x.key != y.key]
+    start, end = differing[0], differing[-1] + 1
+    if end - start > _ARTICLE_TERMS:
+        return False
+    for cut in range(start + 1, end):
+        if _keys(a[cut:end] + a[start:cut]) == _keys(b[start:end]):
+            return bool(a[cut].lead or b[start + end - cut].lead)
+    return False

@@ -1,0 +1,1 @@
+"""From bytes to normalised text. Nothing here touches the network or the disk."""
