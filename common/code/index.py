@@ -4,7 +4,6 @@ import hashlib
 import io
 import os
 import re
-import subprocess
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -14,7 +13,7 @@ from typing import NamedTuple, Self
 import msgspec
 
 from common.code.syntax import Definition, Module, summarise
-from common.errors import SetupError
+from common.git import git_bytes, git_paths
 from common.home import Home
 
 # Raise it whenever `summarise` would answer differently.
@@ -56,8 +55,8 @@ class CodeIndex:
 
     @classmethod
     def at_commit(cls, repo: Path, commit: str, cache: Path | None = None) -> Self:
-        listing = os.fsdecode(_git(repo, "ls-tree", "-rlz", "--full-tree", "--end-of-options", commit))
-        rows = [(entry.split(), path) for entry, _, path in (row.partition("\t") for row in listing.split("\0")[:-1])]
+        listing = git_paths(repo, "ls-tree", "-rl", "--full-tree", "--end-of-options", commit)
+        rows = [(entry.split(), path) for entry, _, path in (row.partition("\t") for row in listing)]
         blobs = {
             path: blob
             for (mode, _, blob, size), path in rows
@@ -139,17 +138,11 @@ def _read_file(path: str) -> bytes:
 
 
 def _read_blobs(repo: Path, blobs: list[str | None]) -> list[bytes]:
-    stream = io.BytesIO(_git(repo, "cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in blobs if blob)))
+    wanted = "".join(f"{blob}\n" for blob in blobs if blob)
+    stream = io.BytesIO(git_bytes(repo, "cat-file", "--batch", stdin=wanted.encode()))
 
     def following() -> bytes:
         header = stream.readline().split()
         return b"" if header[-1] == b"missing" else stream.read(int(header[-1]) + 1)[:-1]
 
     return [following() if blob else b"" for blob in blobs]
-
-
-def _git(repo: Path, *arguments: str, stdin: str = "") -> bytes:
-    done = subprocess.run(["git", "-C", repo, *arguments], input=stdin.encode(), capture_output=True, check=False)
-    if done.returncode:
-        raise SetupError(f"cannot read {repo}: {done.stderr.decode(errors='replace').strip()}")
-    return done.stdout

@@ -28,7 +28,7 @@ def outline(index: CodeIndex, budget_tokens: int, first: Iterable[str] = ()) -> 
     paths = list(dict.fromkeys([*(path for path in first if path in index.paths), *others]))
     room = budget_tokens - _NOTE_TOKENS
     reserve = min(room * _SHARE_FOR_PATHS, count_tokens("\n".join(paths[:budget_tokens])))
-    shown = []
+    shown: list[str] = []
     for path in paths:
         text = outline_file(index, path) if room > reserve else path
         if count_tokens(text + "\n") > room:

@@ -95,5 +95,5 @@ def test_only_imported_names_that_are_read_count_as_used():
 
 
 def test_an_unknown_commit_is_a_clear_error(tmp_path):
-    with pytest.raises(SetupError, match="cannot read"):
+    with pytest.raises(SetupError, match="git ls-tree"):
         CodeIndex.at_commit(tmp_path, "nope", tmp_path)
