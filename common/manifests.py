@@ -28,7 +28,7 @@ class Dependency(NamedTuple):
 
 def declared(repo: Path) -> list[Dependency]:
     found = []
-    for path in filter(_MANIFEST.search, git_paths(repo, "ls-files", "-z", "-co", "--exclude-standard")):
+    for path in filter(_MANIFEST.search, git_paths(repo, "ls-files", "-co", "--exclude-standard")):
         try:
             lines = list(_requirement_lines(path, (repo / path).read_text("utf-8-sig")))
         except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""What the user asked to be watched. Like the configuration it lives in files, so it can change while tiers are down."""
+"""What the user asked to be watched. It lives in files, so that it can change while the tiers are down."""
 
 import shutil
 from contextlib import suppress

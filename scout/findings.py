@@ -36,6 +36,7 @@ def to_findings(groups: list[list[Passage]], documents: list[Document], blobs: B
     """Stores the text of each document that is quoted."""
     quoted = {passage.source for members in groups for passage in members}
     texts = {document.url: blobs.put_text(document.text()) for document in documents if document.url in quoted}
+    titles = {document.url: document.title[:200] for document in documents}
     now = datetime.now(UTC).isoformat(timespec="seconds")
 
     def finding(first: Passage, *rest: Passage) -> Finding:
@@ -50,6 +51,7 @@ def to_findings(groups: list[list[Passage]], documents: list[Document], blobs: B
             text=texts[first.source],
             section=first.section,
             source=first.source,
+            source_title=titles[first.source],
         )
 
     return [finding(*members) for members in groups]

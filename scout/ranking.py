@@ -19,20 +19,20 @@ _WORDS_WEIGHT = 0.2
 
 
 def rank(query: str, passages: list[Passage], embedder: Embedder) -> list[Passage]:
-    """The related passages, best first. If none seems related, all of them: the user did name the source."""
+    """The related passages, best first."""
     texts = [f"{passage.claim} {passage.section}\n{passage.quote}" for passage in passages]
     by_words = _bm25(query, texts)
     order = sorted(range(len(texts)), key=lambda index: -by_words[index])
     scores = {index: by_words[index] for index in order if by_words[index] > 0}
     embedded = order[:_MAX_EMBEDDED]
-    if len(texts) > 1 and (cosines := embedder.similarities(query, [texts[index] for index in embedded])):
+    if texts and (cosines := embedder.similarities(query, [texts[index] for index in embedded])):
         best = max(by_words) or 1
         scores = {
             index: cosine + _WORDS_WEIGHT * by_words[index] / best
             for index, cosine in zip(embedded, cosines, strict=True)
             if cosine >= _RELATED_COSINE or index in scores or cosine == max(cosines)
         }
-    return [passages[index] for index in sorted(scores, key=lambda index: -scores[index])] or passages
+    return [passages[index] for index in sorted(scores, key=lambda index: -scores[index])]
 
 
 def _words(text: str) -> list[str]:

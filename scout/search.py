@@ -36,9 +36,13 @@ def search(
     query: str = "",
     *,
     links: Sequence[str] = (),
+    everything: bool = False,
     resolver: Resolver = system_resolver,
 ) -> Result:
-    """`sources` are what the user named. `links` came from anywhere else, and must be public."""
+    """`sources` are what the user named. `links` came from anywhere else, and must be public.
+
+    A query leaves out what seems unrelated, unless `everything` is set: a task's goal is no search phrase.
+    """
 
     async def read() -> tuple[list[Document], list[str]]:
         with closing(store.shared(home)) as db:
@@ -50,7 +54,10 @@ def search(
     with closing(Embedder(settings, errors.append)) as embedder, closing(store.connect(":memory:")) as seen:
         index = DuplicateIndex(seen, embedder.alike)
         if query:
-            ranked = rank(query, [passage for document in documents for passage in passages(document)], embedder)
+            found = [passage for document in documents for passage in passages(document)]
+            ranked = rank(query, found, embedder)
+            if everything:
+                ranked = list(dict.fromkeys(ranked + found))
             groups = list(within_budget(group(ranked[:_MAX_RANKED], index), settings.context_tokens))
         else:
             groups = group((passage for document in documents for passage in whole_entries(document)), index)

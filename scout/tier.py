@@ -17,8 +17,6 @@ from common.state.task import Search, Task
 from common.tier import Tier
 from common.watches import Poll, Watch, Watches
 
-# A commit cites what its task was given, so a task gets the best few and not the whole budget's worth.
-_FINDINGS_PER_SEARCH = 12
 _SEARCHES_AT_ONCE = 4
 _WATCH_CHECK_S = 1.0
 _CRASHED = "the Scout crashed each time that it tried; see its log"
@@ -94,11 +92,13 @@ def _search(home: Home, task: Task, search: Search) -> None:
             [request.query or task.spec.goal, *task.steers, *(node.steers if node else ()), *search.steers]
         )
         try:
-            findings, errors = run(home, load_config(home).scout, request.sources, query, links=request.links)
+            findings, errors = run(
+                home, load_config(home).scout, request.sources, query, links=request.links, everything=True
+            )
         except QuartetError as error:
             errors = [error.message]
     with Bus(home, "scout") as bus:
-        for finding in findings[:_FINDINGS_PER_SEARCH]:
+        for finding in findings:
             sent = replace(finding, task=task.id, search=search.id, watch="")
             bus.post(sent, key=derived_id("finding", search.id, finding.sha256, finding.uri))
         _end(bus, search, tuple(errors))

@@ -41,6 +41,7 @@ class Finding(Message, frozen=True, kw_only=True):
     section: str = ""  # the headings above the quote
     watch: str = ""
     source: str = ""  # the address that was fetched
+    source_title: str = ""
     packages: tuple[str, ...] = ()  # the import names of the dependency whose feed it came from
 
 

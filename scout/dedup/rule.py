@@ -1,4 +1,4 @@
-"""Whether two statements say the same thing. In doubt they do not: a wrong merge hides news, a missed one repeats it."""
+"""Whether two statements say the same thing. In doubt they do not, since a wrong merge hides news."""
 
 from collections import Counter
 from typing import NamedTuple

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 _DECORATION = re.compile(
     r"^\W{0,4}\[(?:ann|announce|announcement|release|news)\]|^\s*[-*+•]\s"
-    r"|\((?:via|thanks|contributed by|reported by|by @)[^()]{0,80}\)|\b(?:thanks(?: to)?|by) @[\w-]+(?: in(?= #| http))?"
+    r"|\((?:via|thanks|contributed by|reported by|by @)[^()]{0,80}\)"
+    r"|\b(?:thanks(?: to)?|by) @[\w-]+(?: in(?= #| http))?"
     r"|\b(?:read more|continue reading|learn more)\W{0,5}$|\bthe post .{1,200} appeared first on .{1,80}$"
     r"|\bwe(?: are|'re) (?:pleased|happy|excited|proud) to(?= announce)|\bplease\b|^note:",
     re.IGNORECASE,

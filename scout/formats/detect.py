@@ -31,7 +31,7 @@ def read_document(url: str, content_type: str, body: bytes) -> Document:
         return read_page(url, text)
     blocks = text_blocks(text)
     title = heading_text(blocks[0]) if blocks and blocks[0].level else ""
-    return Document(url, [Entry(title, url, blocks)])
+    return Document(url, [Entry(title, url, blocks)], title=title)
 
 
 def _read_json(url: str, text: str, content_type: str) -> Document | None:
@@ -44,5 +44,5 @@ def _read_json(url: str, text: str, content_type: str) -> Document | None:
     if isinstance(data, dict) and "@context" in data:
         return read_linked_data(url, data)
     if isinstance(data, dict) and "version" in data and isinstance(data.get("items"), list):
-        return read_json_feed(url, data["items"])
+        return read_json_feed(url, str(data.get("title", "")), data["items"])
     return None

@@ -25,6 +25,7 @@ class Document:
     url: str
     entries: list[Entry] = field(default_factory=list)
     is_feed: bool = False
+    title: str = ""
     feeds: list[str] = field(default_factory=list)
 
     def text(self) -> str:

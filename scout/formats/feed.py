@@ -35,7 +35,7 @@ def read_xml_feed(url: str, content_type: str, body: bytes) -> Document:
     if parsed.bozo and not parsed.entries:
         raise SourceError(f"not a well-formed feed: {parsed.bozo_exception}")
     entries = [_xml_entry(url, item, utf8) for item in parsed.entries]
-    return Document(url, entries, is_feed=True)
+    return Document(url, entries, is_feed=True, title=one_line(parsed.feed.get("title", "")))
 
 
 def _xml_entry(url: str, item: Any, raw: bytes) -> Entry:
@@ -63,8 +63,9 @@ def _html_blocks(value: str) -> list[Block]:
     return fragment_blocks(value)
 
 
-def read_json_feed(url: str, items: list[object]) -> Document:
-    return Document(url, [_json_entry(url, item) for item in items if isinstance(item, dict)], is_feed=True)
+def read_json_feed(url: str, title: str, items: list[object]) -> Document:
+    entries = [_json_entry(url, item) for item in items if isinstance(item, dict)]
+    return Document(url, entries, is_feed=True, title=one_line(title))
 
 
 def _json_entry(url: str, item: dict[str, object]) -> Entry:

@@ -66,7 +66,7 @@ def element_blocks(root: Element, skip: Callable[[Element], bool] = lambda _: Fa
         if event == "end":
             pieces.append(" " * (tag in ("td", "th")) + ((element is not root and element.tail) or ""))
         elif tag in _INVISIBLE or skip(element):
-            walk.skip_subtree()  # type: ignore[attr-defined]
+            walk.skip_subtree()
         else:
             pieces.append(element.text or "")
     close()

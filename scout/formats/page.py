@@ -21,7 +21,7 @@ def read_page(url: str, html: str) -> Document:
     blocks += _unseen(linked, blocks)
     headline = next((str(node["headline"]) for node in linked if "headline" in node), "")
     title = one_line(root.findtext("head/title") or headline)
-    return Document(url, [Entry(title, url, blocks)], feeds=_feeds(url, root))
+    return Document(url, [Entry(title, url, blocks)], title=title, feeds=_feeds(url, root))
 
 
 def read_linked_data(url: str, data: object) -> Document:
