@@ -3,8 +3,9 @@
 import json
 import ssl
 from collections.abc import AsyncIterator, Set
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import httpx
@@ -17,6 +18,13 @@ from common.model.types import ModelSpec, Prompt
 
 # Reasoning models and strict servers refuse some of these by name. A call can do without each.
 OPTIONAL_PARAMETERS = ("temperature", "stop", "stream_options", "max_tokens")
+
+_LAZY_MODULES = (
+    "anyio._backends._asyncio",
+    "concurrent.futures.thread",
+    "httpcore2._backends.anyio",
+    "openai.resources.chat",
+)
 
 
 @asynccontextmanager
@@ -101,3 +109,8 @@ def _mark_stable_prefix(messages: list[dict[str, Any]]) -> None:
 def warm(provider: str) -> None:
     """Do now what the SDKs put off until their first call."""
     AnyLLM.get_provider_class("openai" if provider == "local" else provider)
+    if provider not in ("gemini", "ollama"):
+        # A tenth of a second that every attempt would otherwise pay. A module that has moved only costs that again.
+        for module in _LAZY_MODULES:
+            with suppress(ImportError):
+                import_module(module)
