@@ -1,0 +1,1 @@
+"""The solve rate of Quartet beside three baselines, on one model server."""
