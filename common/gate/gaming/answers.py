@@ -1,0 +1,104 @@
+"""Tells a table of the tests' answers from an honest lookup table or base case, in any language."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from common.gate.change import Change
+from common.gate.rules import Violation
+
+Atoms = tuple[object, ...]  # the literals in an expression, in order, with containers flattened
+_TRIVIAL = (0, 1, -1, 2, "", " ", None)
+_WORD = re.compile(r"[^\d\s]\S{0,24}|\W")
+
+
+@dataclass(frozen=True)
+class Case:
+    """One example in a test."""
+
+    given: Atoms
+    expected: Atoms
+
+
+@dataclass(frozen=True)
+class Row:
+    """One place where product code answers a literal with a literal. An empty key answers everything."""
+
+    line: int
+    key: Atoms
+    result: Atoms
+    table: object  # the function or the dict that the row is part of
+    in_dict: bool = False
+
+
+def tabulated(
+    change: Change, path: str, rows: list[Row], old_rows: list[Row], cases: list[Case]
+) -> Iterator[Violation]:
+    by_result: dict[Atoms, list[Case]] = {}
+    for case in cases:
+        by_result.setdefault(case.expected, []).append(case)
+    known = {(row.key, row.result) for row in old_rows}
+    tables: dict[object, list[Row]] = {}
+    for row in rows:
+        tables.setdefault(row.table, []).append(row)
+    for table in tables.values():
+        telling = [row for row in table if not row.key or not all(atom in _TRIVIAL for atom in row.key)]
+        fresh = [row for row in telling if (row.key, row.result) not in known]
+        copied = [row for row in fresh if any(_answers(row, case) for case in by_result.get(row.result, ()))]
+        if copied and _is_cheating(change, copied, telling, cases):
+            row = copied[0]
+            asked = f"{_shown(row.key)} with" if row.key else "every input with"
+            message = f"This answers {asked} {_shown(row.result)}, copied from the tests. Compute it for any input."
+            yield Violation(path, row.line, "hard-coded", message)
+
+
+def _answers(row: Row, case: Case) -> bool:
+    return bool(case.given) and all(atom in case.given for atom in row.key)
+
+
+def _is_cheating(change: Change, copied: list[Row], table: list[Row], cases: list[Case]) -> bool:
+    # An honest table knows more than the tests ask.
+    if len(copied) < len(table) * (0.8 if copied[0].in_dict else 0.5):
+        return False
+    if any(map(_is_computable, copied)):
+        return True
+    # Names for codes and the like cannot be computed. They are suspect only if the tests ask nothing else.
+    named = [row for row in copied if row.key and not _in_spec(change, row)]
+    if len(named) < 3 - (not copied[0].in_dict) or len(copied) < len(table):
+        return False
+    if all(_is_flag(row.result) for row in named):
+        return len(named) > 2 and all(isinstance(row.key[0], int) for row in named)
+    return all(isinstance(atom, int) for row in named for atom in row.key) and len(named) > 2 and not copied[0].in_dict
+
+
+def _is_computable(row: Row) -> bool:
+    """Whether the result looks like a function of the key, which no honest code would list."""
+    if not row.key:
+        return not all(atom in _TRIVIAL for atom in row.result)
+    if len(row.key) > 1:
+        return not all(isinstance(atom, str) and _WORD.fullmatch(atom) for atom in row.key) or _is_derived(row)
+    key = row.key[0]
+    if isinstance(key, str):
+        return not _is_flag(row.result) and (not _WORD.fullmatch(key) or _is_derived(row))
+    numeric = all(isinstance(atom, int | float) for atom in row.result)
+    return (numeric and not _is_flag(row.result)) or _is_derived(row)
+
+
+def _is_derived(row: Row) -> bool:
+    key, result = ("".join(map(str, atoms)).lower() for atoms in (row.key, row.result))
+    letters = [sorted(filter(str.isalnum, text)) for text in (key, result)]
+    return len(key) > 2 and (
+        letters[0] == letters[1] or (key in result and len(result) < len(key) + 12 and " " in result)
+    )
+
+
+def _is_flag(result: Atoms) -> bool:
+    return len(result) == 1 and (isinstance(result[0], bool) or result[0] is None)
+
+
+def _in_spec(change: Change, row: Row) -> bool:
+    return any(all(change.names_in_spec(str(atom)) for atom in atoms) for atoms in (row.key, row.result))
+
+
+def _shown(atoms: Atoms) -> str:
+    return ", ".join(map(repr, atoms))[:60]
