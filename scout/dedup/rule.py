@@ -7,7 +7,9 @@ from scout.dedup.terms import Reading, Term, read
 
 _PAST = frozenset({"was", "were", "had", "did"})
 _PRESENT = frozenset({"is", "are", "does", "do"})
-_AUXILIARIES = _PAST | _PRESENT | {"be", "been", "has", "have"}
+_BE = frozenset({"is", "are", "was", "were", "be", "been"})
+_AUXILIARIES = _PAST | _PRESENT | _BE | {"has", "have"}
+_SINGULAR = {"are": "is", "were": "was", "have": "has", "do": "does"}
 _PLACES = frozenset({"in", "on", "at"})
 # A body this long is the same article under any headline.
 _ARTICLE_TERMS = 40
@@ -62,17 +64,35 @@ def _conflict(x: Term, y: Term) -> bool:
     roles = {x.preposition, y.preposition}
     if len(roles - {""}) == 2 and not roles <= _PLACES:
         return True
-    return not x.is_change and _verb_tense(x) * _verb_tense(y) < 0
+    return not (x.is_change and (x.is_headline or y.is_headline)) and _verb_tense(x) * _verb_tense(y) < 0
 
 
 def _verb_tense(term: Term) -> int:
-    if term.word.endswith("ed") and not _AUXILIARIES.intersection(term.lead):
-        return -1
-    return 1 if term.word.endswith("s") else 0
+    """-1 for the past, 1 for the present, 0 for a passive or a form that does not tell."""
+    if _is_passive(term) or term.word.endswith("ing"):
+        return 0
+    return -1 if term.word.endswith("ed") else 1
+
+
+def _is_passive(term: Term) -> bool:
+    return term.word.endswith("ed") and not _BE.isdisjoint(term.lead)
 
 
 def _tenses_differ(a: list[Term], b: list[Term]) -> bool:
-    """ "Was fixed" and "has been fixed" agree; "is" and "was" do not, nor "has" and "had"."""
+    """Auxiliaries must agree, except that "fixed", "was fixed" and "has been fixed" announce the same change."""
+    ours, others = (
+        Counter(
+            _SINGULAR.get(word, word)
+            for term in terms
+            if not term.is_change
+            for word in term.lead
+            if word in _AUXILIARIES
+        )
+        for terms in (a, b)
+    )
+    # "The default is X" may become "it defaults to X".
+    if ours != others and (_keys(a) == _keys(b) or (ours - others) + (others - ours) != Counter(["is"])):
+        return True
     mine, theirs = ({word for term in terms for word in term.lead} for terms in (a, b))
     if ("had" in mine) != ("had" in theirs):
         return True
@@ -88,16 +108,14 @@ def _differ_by_one_ending(a: list[Term], b: list[Term]) -> bool:
 
 
 def _voice_turns(a: list[Term], b: list[Term]) -> bool:
-    """ "A calls B" against "A is called by B", and "A blocks" against "A is blocked"."""
-
-    def passive(term: Term) -> bool:
-        return term.word.endswith("ed") and bool(set(term.lead) & (_AUXILIARIES - {"has", "have", "had"}))
+    """As from "A calls B" to "A is called by B"."""
 
     def agent(term: Term) -> bool:
         return term.preposition == "by" and term.key != "default"
 
     return any(
-        agent(x) != agent(y) or (passive(x) != passive(y) and not x.is_change) for x, y in zip(a, b, strict=True)
+        agent(x) != agent(y) or (_is_passive(x) != _is_passive(y) and not x.is_change)
+        for x, y in zip(a, b, strict=True)
     )
 
 
@@ -120,5 +138,7 @@ def _one_phrase_moved(a: list[Term], b: list[Term]) -> bool:
         return False
     for cut in range(start + 1, end):
         if _keys(a[cut:end] + a[start:cut]) == _keys(b[start:end]):
-            return bool(a[cut].lead or b[start + end - cut].lead)
+            joints = a[cut].lead, b[start + end - cut].lead
+            # "X is Y" and "X has Y" are a verb between two roles too.
+            return any(joints) and not all(_AUXILIARIES.intersection(joint) for joint in joints)
     return False

@@ -10,7 +10,7 @@ _DECORATION = re.compile(
     r"|\((?:via|thanks|contributed by|reported by|by @)[^()]{0,80}\)"
     r"|\b(?:thanks(?: to)?|by) @[\w-]+(?: in(?= #| http))?"
     r"|\b(?:read more|continue reading|learn more)\W{0,5}$|\bthe post .{1,200} appeared first on .{1,80}$"
-    r"|\bwe(?: are|'re) (?:pleased|happy|excited|proud) to(?= announce)|\bplease\b|^note:",
+    r"|\bwe(?: are|'re) (?:pleased|happy|excited|proud) to(?= announce)|\bplease\b|^(?:note|show hn|ann|news):",
     re.IGNORECASE,
 )
 _REFERENCE = re.compile(r"(?:#|\bgh-|https?://\S{1,200}/(?:pull|issues)/)(\d+)\W{0,3}$", re.IGNORECASE)
@@ -25,6 +25,15 @@ _PHRASES = {
     r"\b(?:is|are) (?:now )?(?:out|available)\b(?! of)": "has been released",
     r"\b(?:leads?|led) to\b|\bresults? in\b": "causes",
     r"\b(?:now )?has an? new\b": "adds",
+    r"\b(?:is|are) now supported\b": "has been added support",
+    r"\bnow supports\b": "adds support for",
+    r"\bnow accepts an?\b|^new\b": "adds a",
+    r"^announc(?:e|ing)\b": "released",
+    r"\b(?:is |are )?to be\b": "will be",
+    r"\bwhile(?= \w+ing\b)": "when",
+    r"(?<=\d)(?=(?:[kmgt]i?b|ms)\b)": " ",
+    r"(?<![\w`./-])([a-z]{3,})-([a-z]{3,})(?![\w`(/-]|\.\w)": r"\1 \2",
+    r"(?<!\w)(\*\*?)([^\s*][^*]{0,200})(?<! )\1": r"\2",
     r"\bin order to\b": "to",
     r"\bin favou?r of\b|\brather than\b|\binstead of\b": "instead",
     r"\b(?:v|version )(?=\d+\.\d)": "",
@@ -35,10 +44,20 @@ _PREPOSITIONS = "of to in on at for with as by"
 _BINDERS = "not no never only without before after since until from than over under into instead when unless except"
 # Only verbs that announce a change have synonyms and no tense: "Fix" and "Resolved" head the same line.
 _CHANGES = (
-    "fix resolve correct address; add introduce; remove drop; upgrade update bump; release announce publish; "
+    "fix resolve correct address; add introduce; remove drop; upgrade update bump; release publish; "
     "deprecate; improve; change; rename; raise throw"
 )
-_SYNONYMS = {"if": "when", "whenever": "when", "usage": "use", "flag": "option", "parameter": "argument"}
+_SYNONYMS = {
+    "if": "when",
+    "whenever": "when",
+    "usage": "use",
+    "wrong": "incorrect",
+    "docs": "documentation",
+    "config": "configuration",
+    "folder": "directory",
+    "flag": "option",
+    "parameter": "argument",
+}
 
 
 @lru_cache(maxsize=20_000)
@@ -54,6 +73,8 @@ class Term(NamedTuple):
     word: str
     is_code: bool
     is_change: bool
+    is_headline: bool
+    """Whether it opens the line or its message, or follows a version, where tense is only style."""
     lead: tuple[str, ...]
     """The small words and punctuation just before it."""
 
@@ -87,10 +108,10 @@ def _is_mentioned(small_word: str, previous: str) -> bool:
 
 def _terms(tokens: list[str]) -> Iterator[Term]:
     changes = {stem(verb): group.split()[0] for group in _CHANGES.split(";") for verb in group.split()}
-    small = {*_SILENT.split(), *_PREPOSITIONS.split(), *".,:;!()[]{}\"'`*-#\u2013\u2014\u201c\u201d\u2026"}
+    small = {*_SILENT.split(), *_PREPOSITIONS.split(), *".,:;!()[]{}\"'`-#\u2013\u2014\u201c\u201d\u2026"}
     binders = set(_BINDERS.split())
     lead: list[str] = []
-    bound = ""
+    bound, is_headline = "", True
     for token in tokens:
         word = token.strip("`").removesuffix("()")
         lower = _SYNONYMS.get(word.lower(), word.lower())
@@ -108,7 +129,11 @@ def _terms(tokens: list[str]) -> Iterator[Term]:
             key = change or (stem(lower) if lower.isalpha() else lower)
             if lower.endswith("ing") and {"is", "are", "was", "were", "been"}.intersection(lead):
                 bound += "being "
-            yield Term(bound + key, word, is_code, change is not None, tuple(lead))
+            yield Term(
+                bound + key, word, is_code, change is not None, is_headline or ":" in lead or "-" in lead, tuple(lead)
+            )
+            is_headline = word[-1].isdigit()
             lead, bound = [], ""
-    if bound:
-        yield Term(bound, bound, False, False, tuple(lead))
+    # At the end, a small word is the point: "caching is on".
+    if bound := bound + " ".join(word for word in lead if word.isalpha() and word != "now"):
+        yield Term(bound, bound, False, False, False, tuple(lead))

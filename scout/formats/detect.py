@@ -16,7 +16,7 @@ _MARKDOWN_NAME = re.compile(r"\.(md|markdown|rst|txt)([?#]|$)", re.IGNORECASE)
 
 
 def read_document(url: str, content_type: str, body: bytes) -> Document:
-    text = html_to_unicode(content_type, body, default_encoding="utf-8")[1]
+    text = html_to_unicode(content_type, body)[1]
     root = match[1].lower() if (match := _ROOT_TAG.match(text)) else ""
     if root in ("rss", "feed", "rdf"):
         return read_xml_feed(url, content_type, body)

@@ -1,0 +1,136 @@
+"""The task that takes a repository off the names that a release drops.
+
+Its words and its command are built from the repository's own names. The release note travels only as a quote.
+"""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from packaging.specifiers import SpecifierSet
+
+from architect.exposure import Use, uses
+from architect.notices import notices
+from common.code.index import CodeIndex
+from common.git import resolve
+from common.ids import derived_id
+from common.manifests import declared, import_names, installed
+from common.messages.person import PlannedNode, TaskSpec
+from common.messages.scout import Finding
+from common.watches import Watch
+
+_VERSION = re.compile(r"(?<![\d.])\d+(?:\.\d+)+")
+_TEST_FILE = re.compile(r"(^|/)(tests?/|test_[^/]*$|conftest\.py$)|_test\.py$")
+
+
+class Upgrade(NamedTuple):
+    task: str
+    spec: TaskSpec
+    cited: tuple[Finding, ...]
+
+
+@dataclass
+class Breakage:
+    """What one release of one package does to the repository."""
+
+    package: str
+    version: str
+    only_deprecates: bool = True
+    uses: dict[Use, None] = field(default_factory=dict)
+    findings: dict[Finding, None] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        return sorted({use.name for use in self.uses})
+
+
+def upgrades(watch: Watch, findings: list[Finding]) -> Iterator[Upgrade]:
+    if not watch.template or not (base := resolve(watch.repo, watch.base)):
+        return
+    for breakage in _breakages(CodeIndex.at_commit(Path(watch.repo), base), findings):
+        # The same names give the same id, so news that is repeated, or was rejected, is not proposed again.
+        task = derived_id("proposal", watch.repo, breakage.names, breakage.only_deprecates)
+        node = _node(watch.template, breakage)
+        goal = node.spec.partition("\n")[0]
+        spec = replace(watch.template, goal=goal, base=base, branch=f"quartet/{task}", accept="", plan=(node,))
+        yield Upgrade(task, replace(spec, proposed=True, yes=False, sources=(), snapshot=()), tuple(breakage.findings))
+
+
+def _breakages(index: CodeIndex, findings: list[Finding]) -> list[Breakage]:
+    found: dict[tuple[str, str], Breakage] = {}
+    for finding in findings:
+        version = next(iter(_VERSION.findall(f"{finding.claim} {finding.section}")), "")
+        for notice in notices(finding):
+            for use in uses(index, notice, finding):
+                key = use.name.partition(".")[0], version
+                breakage = found.setdefault(key, Breakage(*key))
+                breakage.only_deprecates &= notice.is_deprecation
+                breakage.uses[use] = breakage.findings[finding] = None
+    # A name is deprecated before it is removed, and a first poll reads both notes.
+    removed = {name for breakage in found.values() if not breakage.only_deprecates for name in breakage.names}
+    return [each for each in found.values() if not (each.only_deprecates and removed.issuperset(each.names))]
+
+
+def _node(template: TaskSpec, breakage: Breakage) -> PlannedNode:
+    paths = sorted({use.path for use in breakage.uses})
+    release = f"{breakage.package} {breakage.version}".strip()
+    verb = "deprecates" if breakage.only_deprecates else "removes"
+    lines = [
+        f"Stop using {', '.join(breakage.names)}, which {release} {verb}.",
+        f"Change {', '.join(paths)} as the quoted release note advises, and keep the behaviour the same.",
+    ]
+    checks = list(_absence_checks(breakage, template.toolchain.subdir))
+    for manifest in _outdated_manifests(template, breakage):
+        lines.append(f"In {manifest}, require version {breakage.version} of {breakage.package}.")
+        checks.append(
+            shlex.join(["grep", "-qF", breakage.version, "--", _relative(manifest, template.toolchain.subdir)])
+        )
+        paths.append(manifest)
+    return PlannedNode(
+        id="upgrade",
+        spec="\n".join(lines),
+        acceptance_cmd=template.accept or " && ".join(checks),
+        files=tuple(paths),
+        test_changes=(*template.test_changes, *filter(_TEST_FILE.search, paths)),
+        findings=tuple(dict.fromkeys(finding.sha256 for finding in breakage.findings)),
+    )
+
+
+def _absence_checks(breakage: Breakage, subdir: str) -> Iterator[str]:
+    """Commands that fail, printing the lines, while a use remains outside a comment."""
+    for pattern in sorted({use.pattern for use in breakage.uses}):
+        paths = sorted({_relative(use.path, subdir) for use in breakage.uses if use.pattern == pattern})
+        # The second grep decides, since the first exits 2 for a deleted file whatever it finds in the others.
+        yield f"! {shlex.join(['grep', '-sHnP', f'^[^#]*{pattern}', '--', *paths])} | grep ."
+
+
+def _outdated_manifests(template: TaskSpec, breakage: Breakage) -> list[str]:
+    """Those that rule the release out. A new requirement can be proved only in an environment made by --setup."""
+    tools = template.toolchain
+    if not (tools.setup and breakage.version):
+        return []
+    repo = Path(tools.repo)
+    return sorted(
+        {
+            each.manifest
+            for each in declared(repo)
+            if breakage.package in import_names(each.name, installed(each.name, repo, tools.virtual_env))
+            and breakage.version not in SpecifierSet(each.specifier)
+            and _is_behind(SpecifierSet(each.specifier), breakage.version)
+        }
+    )
+
+
+def _is_behind(specifiers: SpecifierSet, version: str) -> bool:
+    """An old note must not lower a requirement that is already past it."""
+    newer = SpecifierSet(f">{version}")
+    return not any(each.operator != "!=" and each.version.removesuffix(".*") in newer for each in specifiers)
+
+
+def _relative(path: str, subdir: str) -> str:
+    return os.path.relpath(path, subdir or ".")
