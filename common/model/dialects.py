@@ -23,7 +23,8 @@ _LAZY_MODULES = (
     "anyio._backends._asyncio",
     "concurrent.futures.thread",
     "httpcore2._backends.anyio",
-    "openai.resources.chat",
+    "openai.resources.chat.completions.completions",
+    "openai.resources.chat.chat",
 )
 
 

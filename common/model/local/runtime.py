@@ -43,7 +43,9 @@ class Runtime:
         scheduler = openvino_genai.SchedulerConfig()
         scheduler.enable_prefix_caching = True
         scheduler.max_num_batched_tokens = STEP_TOKENS
-        self._pipeline = openvino_genai.ContinuousBatchingPipeline(folder, scheduler, "CPU", _properties())
+        self._guessing = {"num_assistant_tokens": GUESSED_TOKENS, "max_ngram_size": 3} if _guessing_pays() else {}
+        properties = {"prompt_lookup": bool(self._guessing), **_properties()}
+        self._pipeline = openvino_genai.ContinuousBatchingPipeline(folder, scheduler, "CPU", properties)
         self._arrivals: SimpleQueue[_Job] = SimpleQueue()
         self._waiting: deque[_Job] = deque()
         self._running: dict[_Job, Any] = {}
@@ -103,14 +105,20 @@ class Runtime:
             temperature=job.temperature or 1.0,
             top_k=TOP_K,
             rng_seed=random.getrandbits(31),  # the default seed would give the same sample every time
-            num_assistant_tokens=GUESSED_TOKENS,
-            max_ngram_size=3,
+            **self._guessing,
         )
+
+
+def _guessing_pays() -> bool:
+    """With VNNI a pass over five tokens costs 1.1 times a pass over one. With plain AVX2 it costs 3.4 times."""
+    return "vnni" in Path("/proc/cpuinfo").read_text() and os.environ.get("OV_CPU_MAX_ISA") != "AVX2"
 
 
 def _properties() -> dict[str, Any]:
     # Tests run on the same cores, and a pinned thread cannot step aside for them.
-    properties: dict[str, Any] = {"prompt_lookup": True, "ENABLE_CPU_PINNING": False}
+    properties: dict[str, Any] = {"ENABLE_CPU_PINNING": False}
+    # The weights are 8 bits either way. bfloat16, the default where a processor has it, measured slower.
+    properties["INFERENCE_PRECISION_HINT"] = "f32"
     cpus = len(os.sched_getaffinity(0))
     if cpus <= 4:
         # By default only physical cores are used, which on a small virtual machine can mean one thread.

@@ -61,7 +61,7 @@ class Completion:
         decode, pending = self._model.decoder(), ""
         with closing(self._model.generate(self._ids, limit, request.temperature or 0)) as steps:
             for tokens in steps:
-                for token in tokens:
+                for token in tokens[: limit - self._written]:
                     self._written += 1
                     pending += "" if token in self._model.end_ids else decode(token)
                     ends = [pending.find(stop) for stop in stops if stop in pending]

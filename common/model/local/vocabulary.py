@@ -23,7 +23,9 @@ class Vocabulary:
         self._tokenizer.no_padding()
         added = self._tokenizer.get_added_tokens_decoder().values()
         self._controls = [token.content for token in added if token.special]
-        jinja = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"])
+        jinja = ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+        )
         names = {"raise_exception": _refuse, "strftime_now": time.strftime, **card.template_names}
         self._template = jinja.from_string(card.chat_template, names)
 
