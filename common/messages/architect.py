@@ -3,7 +3,9 @@
 from typing import ClassVar, Literal
 
 from common.messages.base import Message
+from common.messages.engineer import Problem
 from common.messages.person import Kind
+from common.messages.scout import SearchRequested
 
 Ending = Literal["done", "partial", "failed", "cancelled"]
 
@@ -28,6 +30,9 @@ class TaskNode(ArchitectMessage, frozen=True, kw_only=True):
     retires: tuple[str, ...] = ()
     findings: tuple[str, ...] = ()  # the sha256 of each quote that it cites
     needs_tests: bool = False  # an Engineer drafts them first
+    test_file: str = ""  # where it drafts them, from the repository's root
+    by_model: bool = False  # a model planned it, so no edit is made before approval
+    parent: str = ""  # the node that it was split from
 
     def handle(self) -> str:
         return self.id
@@ -41,6 +46,7 @@ class ApprovalRequested(ArchitectMessage, frozen=True, kw_only=True):
     what: Literal["plan", "proposal", "install"]
     text: str = ""
     node: str = ""
+    nodes: tuple[str, ...] = ()  # for a plan: the nodes that are shown, and that the answer is about
     manifests: str = ""  # for an install: the hash of the manifests that would be installed
 
 
@@ -69,6 +75,14 @@ class NodeClosed(ArchitectMessage, frozen=True, kw_only=True):
     reason: str
 
 
+class NodeReopened(ArchitectMessage, frozen=True, kw_only=True):
+    """Something has changed for a node that was stuck, so its ladder starts again. Its cap on attempts stays."""
+
+    node: str
+    cause: Literal["dependency", "findings", "advice", "test"]  # "test" has its tests drafted again
+    advice: str = ""  # a model's words, for the next attempts
+
+
 class QuestionAsked(ArchitectMessage, frozen=True, kw_only=True):
     node: str
     text: str
@@ -79,3 +93,28 @@ class TaskEnded(ArchitectMessage, frozen=True, kw_only=True):
     reason: str = ""
     hint: str = ""
     exit_code: int
+
+
+class TaskBlocked(ArchitectMessage, frozen=True, kw_only=True):
+    """Nothing more can be done until a question is answered."""
+
+
+class CallAbandoned(ArchitectMessage, frozen=True, kw_only=True):
+    """The Architect has stopped its own work in the middle of a model call."""
+
+    call: str
+
+
+class Ticked(ArchitectMessage, frozen=True, kw_only=True):
+    """Marks time in a quiet task, so that a longer silence shows that the system was down."""
+
+
+Step = TaskNode | Planned | ApprovalRequested | NodeClosed | NodeReopened | SearchRequested
+
+
+class Deliberated(ArchitectMessage, frozen=True, kw_only=True):
+    """The result of one piece of slow work. Its steps are taken if that work is still wanted."""
+
+    work: str
+    steps: tuple[Step, ...] = ()  # the last one settles the matter, so a crash among them loses nothing
+    problem: Problem | None = None

@@ -22,13 +22,12 @@ class Board:
             self.tasks[body.task] = Task(id=body.task, spec=spec, submitted_at=event.time, seq=event.seq, tip=spec.base)
         if (task := self.tasks.get(body.task)) is None or not body.journaled:
             return
+        task.clock_s, task.last_seq, task.last_at = task.elapsed_s(event.time), event.seq, event.time
         if isinstance(body, Verb):
             apply_verb(task, body)
         else:
             apply_work(task, body)
-        # The clock stops while a task waits for a person.
-        task.clock_s = task.elapsed_s(event.time)
-        task.clock_since = event.time if task.active and task.state not in ("awaiting_approval", "blocked") else None
+        task.clock_since = event.time if task.working else None
 
     def forget_ended(self) -> None:
         for task in [task for task in self.tasks.values() if task.ended]:

@@ -4,15 +4,17 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from common.messages.architect import ApprovalRequested, AttemptGranted, TaskEnded, TaskNode
+from common.messages.architect import ApprovalRequested, AttemptGranted, Deliberated, TaskEnded, TaskNode
 from common.messages.calls import ModelAsked
-from common.messages.engineer import AttemptEnded, Commit, SentBack, Surveyed
-from common.messages.person import TaskSpec
+from common.messages.engineer import AttemptEnded, Commit, Problem, SentBack, Surveyed
+from common.messages.person import PlannedNode, TaskSpec
 from common.messages.scout import Finding, SearchEnded, SearchRequested
 from common.messages.sentinel import Verdict
 
 NodeState = Literal["queued", "running", "merging", "blocked", "done", "failed", "cancelled", "superseded"]
 SETTLED = ("done", "failed", "cancelled", "superseded")
+# The Architect marks a running task at least this often, so a much longer silence is time that the system was down.
+TICK_S = 30.0
 
 
 class Handle(Struct, kw_only=True):
@@ -28,6 +30,7 @@ class Handle(Struct, kw_only=True):
 class Attempt(Handle, kw_only=True):
     grant: AttemptGranted
     state: Literal["running", "suspended", "ended"] = "running"
+    starts: int = 0  # counts its grants; each needs a new process
     result: AttemptEnded | None = None
     sent_back: SentBack | None = None
 
@@ -37,7 +40,12 @@ class Node(Handle, kw_only=True):
     state: NodeState = "queued"
     reason: str = ""
     attempts: list[Attempt] = []
-    fresh_from: int = 0  # attempts before this index belong to a time before a retry or an answer
+    fresh_from: int = 0  # attempts before this index belong to a time before a retry, an answer or a replan
+    spent: int = 0  # attempts charged to its cap since the last retry
+    reopened: list[str] = []  # the cause of each replan since the last retry
+    advice: str = ""  # what a model said at the last replan: assumed, unlike a steer
+    search: str = ""  # the search that was made for it since the last retry
+    approved: bool = False
     drafted: str = ""  # the commit that holds the tests that a model drafted
     question: str = ""
     commit: str = ""  # empty for a node that others' work satisfied
@@ -45,6 +53,10 @@ class Node(Handle, kw_only=True):
     @property
     def latest(self) -> Attempt | None:
         return self.attempts[-1] if self.attempts else None
+
+    @property
+    def undrafted(self) -> bool:
+        return self.plan.needs_tests and not self.drafted
 
 
 class Search(Handle, kw_only=True):
@@ -57,18 +69,28 @@ class Call(Struct):
 
     asked: ModelAsked
     reply_tokens: int | None = None  # None until it is granted
+    granted_at: float = 0
 
 
 class Task(Handle, kw_only=True):
     spec: TaskSpec
     submitted_at: float
     seq: int  # of its first event
+    last_seq: int = 0  # and of its latest
+    last_at: float = 0
     tip: str
     round: int = 0  # counts the retries; each gives the task a new budget
     survey: Surveyed | None = None
     planned: bool = False
     approval: ApprovalRequested | None = None  # the one that is awaited
     approved: set[str] = set()  # "plan", "proposal", and the manifests that may be installed
+    rejections: list[str] = []  # why the person turned down each earlier plan
+    edited: tuple[PlannedNode, ...] = ()  # the plan as the person approved it, until its nodes are sent
+    edits: int = 0
+    deliberations: dict[str, Deliberated] = {}  # by work
+    problem: Problem | None = None  # the task ends with it
+    exhausted: str = ""  # why a model call was refused; nothing new starts after that
+    stuck: bool = False  # all that is left waits for an answer
     ended: TaskEnded | None = None
     nodes: dict[str, Node] = {}
     attempts: dict[str, Attempt] = {}
@@ -83,12 +105,24 @@ class Task(Handle, kw_only=True):
     paid: dict[tuple[str, int], list[str]] = {}  # reply blobs by caller and epoch, so none is bought twice
     tokens: int = 0
     cost_usd: float = 0
-    clock_s: float = 0  # time on the clock up to `clock_since`
+    # What counts against the caps: since the last retry, and with what calls that were cut off may have cost.
+    spent_tokens: int = 0
+    spent_usd: float = 0
+    clock_s: float = 0  # time on the clock from the last retry up to `clock_since`
     clock_since: float | None = None  # None while the clock is stopped
     blocked: set[str] = field(default_factory=set)  # nodes that wait for an answer
 
     def elapsed_s(self, now: float) -> float:
-        return self.clock_s + (max(0, now - self.clock_since) if self.clock_since else 0)
+        return self.clock_s + (0 if self.clock_since is None else min(max(0, now - self.clock_since), 2 * TICK_S))
+
+    @property
+    def working(self) -> bool:
+        """Whether its clock runs. It stops while the task waits for a person or for a slot."""
+        if not self.active:
+            return False
+        if self.planned:
+            return bool(self.running or self.merging or self.calls)
+        return not (self.survey and any(search.paused for search in self.searches.values()))
 
     @property
     def active(self) -> bool:
@@ -104,7 +138,7 @@ class Task(Handle, kw_only=True):
             return "paused"
         if self.approval:
             return "awaiting_approval"
-        if self.blocked and not self.running and not self.merging:
+        if self.blocked and self.stuck:
             return "blocked"
         if not self.planned:
             return "planning" if self.survey else "queued"

@@ -1,25 +1,60 @@
-"""How the tiers' events change a task."""
+"""How the tiers' events change a task. Any of them may have been overtaken by a person's verb."""
 
-from common.messages import architect, calls, engineer, scout, sentinel
+from common.messages import architect, engineer, scout, sentinel
 from common.messages.base import Message
-from common.state.task import SETTLED, Attempt, Call, Node, NodeState, Search, Task
+from common.state.spending import CallEvent, abandon_calls, account
+from common.state.task import SETTLED, Attempt, Node, NodeState, Search, Task
+
+_CHARGED = ("proved", "red", "refused")
 
 
 def apply_work(task: Task, event: Message) -> None:
+    if isinstance(event, CallEvent):
+        account(task, event)
+    elif isinstance(event, architect.ArchitectMessage):
+        _apply_decision(task, event)
+    else:
+        _apply_report(task, event)
+
+
+def _apply_decision(task: Task, event: architect.ArchitectMessage) -> None:
     match event:
-        case calls.ModelAsked() | calls.CallGranted() | calls.ModelReplied() | calls.ModelFailed():
-            _account(task, event)
-        case architect.TaskNode():
-            task.nodes.setdefault(event.id, Node(id=event.id, plan=event)).plan = event
         case architect.AttemptGranted():
             _grant(task, event)
+        case architect.TaskNode():
+            _plan_node(task, event)
+        case architect.Deliberated():
+            task.deliberations.setdefault(event.work, event)
+        case architect.Planned():
+            _finish_plan(task)
+        case architect.ApprovalRequested() if _still_open(task, event):
+            task.approval, task.edited = event, ()
+        case architect.QuestionAsked() if (node := task.nodes.get(event.node)) and node.state == "queued":
+            node.state, node.question = "blocked", event.text
+            task.blocked.add(node.id)
+        case architect.NodeReopened() if (node := task.nodes.get(event.node)) and node.state == "queued":
+            node.reopened.append(event.cause)
+            node.fresh_from, node.advice = len(node.attempts), event.advice or node.advice
+            if event.cause == "test":
+                node.drafted, node.approved = "", False
+        case architect.NodeClosed() if event.node in task.nodes:
+            close(task, task.nodes[event.node], event.state, event.reason)
+        case architect.TaskBlocked():
+            task.stuck = True
+        case architect.TaskEnded() if not task.ended:
+            task.ended, task.approval = event, None
+            for node in task.nodes.values():
+                close(task, node, "cancelled", "stopped with the task" if node.attempts else "never started")
+
+
+def _apply_report(task: Task, event: Message) -> None:
+    match event:
         case engineer.AttemptEnded():
             _end_attempt(task, event)
         case architect.AttemptPreempted() if event.attempt in task.running:
             suspend(task, task.running[event.attempt])
-        case engineer.SentBack() if attempt := task.merging.pop(event.attempt, None):
-            attempt.sent_back = event
-            task.nodes[attempt.grant.node].state = "done" if event.cause == "satisfied" else "queued"
+        case engineer.SentBack() if event.attempt in task.merging:
+            _send_back(task, event)
         case engineer.Commit():
             task.commits[event.sha] = event
         case sentinel.Verdict():
@@ -27,26 +62,17 @@ def apply_work(task: Task, event: Message) -> None:
         case engineer.Landed():
             _land(task, event)
         case engineer.Surveyed():
-            task.survey = event
+            task.survey, task.problem = event, task.problem or event.problem
         case scout.SearchRequested():
-            task.searches[event.search] = Search(id=event.search, request=event)
+            task.searches.setdefault(event.search, Search(id=event.search, request=event))
+            if event.node in task.nodes:
+                task.nodes[event.node].search = event.search
         case scout.Finding():
+            # One that is found again takes its rank in the later search.
+            task.findings.pop(event.sha256, None)
             task.findings[event.sha256] = event
         case scout.SearchEnded() if event.search in task.searches:
             task.searches[event.search].result = event
-        case architect.Planned():
-            task.planned = True
-        case architect.ApprovalRequested():
-            task.approval = event
-        case architect.QuestionAsked() if (node := task.nodes.get(event.node)) and node.state == "queued":
-            node.state, node.question = "blocked", event.text
-            task.blocked.add(node.id)
-        case architect.NodeClosed() if event.node in task.nodes:
-            close(task, task.nodes[event.node], event.state, event.reason)
-        case architect.TaskEnded():
-            task.ended, task.approval = event, None
-            for node in task.nodes.values():
-                close(task, node, "cancelled", "")
 
 
 def suspend(task: Task, attempt: Attempt) -> None:
@@ -71,33 +97,36 @@ def close(task: Task, node: Node, state: NodeState, reason: str) -> None:
         stop(task, node.latest)
     node.state, node.reason, node.question = state, reason, ""
     task.blocked.discard(node.id)
+    if task.approval and task.approval.node == node.id:
+        task.approval = None
 
 
-def abandon_calls(task: Task, caller: str) -> None:
-    """A call that was cut off is charged for its prompt, which the provider may have billed."""
-    for call_id in [key for key, call in task.calls.items() if call.asked.caller == caller]:
-        call = task.calls.pop(call_id)
-        if call.reply_tokens:
-            task.tokens += call.asked.prompt_tokens
-            task.cost_usd += call.asked.prompt_usd
+def _plan_node(task: Task, event: architect.TaskNode) -> None:
+    node = task.nodes.setdefault(event.id, Node(id=event.id, plan=event))
+    if event.test_file != node.plan.test_file or not event.needs_tests:
+        node.drafted = ""
+    if node.state == "superseded":
+        node.state, node.reason = "queued", ""
+    node.plan = event
 
 
-def _account(task: Task, event: calls.ModelAsked | calls.CallGranted | calls.ModelReplied | calls.ModelFailed) -> None:
-    if isinstance(event, calls.ModelAsked):
-        abandon_calls(task, event.caller)
-        if event.caller not in task.attempts or event.caller in task.running:
-            task.calls[event.call] = Call(event)
-    elif isinstance(event, calls.CallGranted) and event.reply_tokens and event.call in task.calls:
-        task.calls[event.call].reply_tokens = event.reply_tokens
-    elif (call := task.calls.pop(event.call, None)) and isinstance(event, calls.ModelReplied):
-        task.tokens += event.tokens
-        task.cost_usd += event.cost_usd
-        task.paid.setdefault((call.asked.caller, call.asked.epoch), []).append(event.reply)
+def _finish_plan(task: Task) -> None:
+    if task.edited:
+        # The person has seen all of it, except for tests that are still to be drafted.
+        for node in task.nodes.values():
+            node.approved = not node.undrafted
+        task.approved.add("plan")
+    task.planned, task.edited = True, ()
+
+
+def _still_open(task: Task, request: architect.ApprovalRequested) -> bool:
+    if task.ended or task.cancelled or (request.node and task.nodes[request.node].state != "queued"):
+        return False
+    return request.what == "plan" or (request.manifests or request.what) not in task.approved
 
 
 def _grant(task: Task, event: architect.AttemptGranted) -> None:
     node = task.nodes.get(event.node)
-    # A person's verb may have overtaken the grant.
     if not node or node.state != "queued" or node.paused or not task.active:
         return
     if (attempt := task.attempts.get(event.attempt)) is None:
@@ -106,7 +135,9 @@ def _grant(task: Task, event: architect.AttemptGranted) -> None:
     elif attempt.state != "suspended" or attempt.paused:
         return
     attempt.state = node.state = "running"
+    attempt.starts += 1
     task.running[attempt.id] = attempt
+    task.stuck = False
 
 
 def _end_attempt(task: Task, event: engineer.AttemptEnded) -> None:
@@ -116,6 +147,7 @@ def _end_attempt(task: Task, event: engineer.AttemptEnded) -> None:
     stop(task, attempt)
     attempt.result = event
     node = task.nodes[attempt.grant.node]
+    node.spent += event.outcome in _CHARGED
     if event.outcome == "proved":
         node.state = "merging"
         task.merging[attempt.id] = attempt
@@ -123,6 +155,19 @@ def _end_attempt(task: Task, event: engineer.AttemptEnded) -> None:
         node.state = "done"
     elif event.outcome == "drafted":
         node.drafted, node.fresh_from = event.candidate, len(node.attempts)
+    elif event.outcome == "error":
+        task.problem = task.problem or event.problem or engineer.Problem(event.detail)
+
+
+def _send_back(task: Task, event: engineer.SentBack) -> None:
+    attempt = task.merging.pop(event.attempt)
+    attempt.sent_back = event
+    node = task.nodes[attempt.grant.node]
+    node.state = "done" if event.cause == "satisfied" else "queued"
+    # Losing a race costs no attempt. Each loss takes another node's landing, so this cannot go on for ever.
+    node.spent -= event.cause == "conflict" and attempt.grant.base != task.tip
+    if event.cause == "error":
+        task.problem = task.problem or event.problem or engineer.Problem(event.detail)
 
 
 def _land(task: Task, event: engineer.Landed) -> None:
@@ -133,5 +178,5 @@ def _land(task: Task, event: engineer.Landed) -> None:
             continue
         # The branch has moved, whatever was decided meanwhile.
         close(task, node, "done", "")
-        node.state, node.commit, task.tip = "done", sha, sha
+        node.state, node.reason, node.commit, task.tip = "done", "", sha, sha
         task.landed.append(commit)

@@ -1,0 +1,44 @@
+"""Turns what a person or a model wrote into TaskNodes, with the Findings attached."""
+
+from collections.abc import Iterable
+from posixpath import normpath
+
+from common.ids import derived_id
+from common.messages.architect import TaskNode
+from common.messages.person import PlannedNode
+from common.state.task import Task
+
+# The Scout sends its best first, and each one cited is checked again for every commit.
+FINDINGS_CITED = 8
+
+
+def node_id(task: Task, name: str) -> str:
+    return derived_id(task.id, "node", len(task.rejections), name)
+
+
+def whole(task: Task, name: str = "main", deps: Iterable[str] = ()) -> TaskNode:
+    """The node for the whole of a task's acceptance."""
+    spec = task.spec
+    goal = spec.goal or f"Make `{spec.accept}` pass."
+    return from_plan(task, [PlannedNode(name, goal, spec.accept, tuple(deps), kind=spec.kind)])[0]
+
+
+def from_plan(task: Task, plan: Iterable[PlannedNode]) -> list[TaskNode]:
+    findings = tuple(task.findings)[:FINDINGS_CITED]
+    return [
+        TaskNode(
+            task=task.id,
+            id=node_id(task, node.id),
+            name=node.id,
+            spec=node.spec,
+            acceptance_cmd=node.acceptance_cmd,
+            deps=tuple(node_id(task, dep) for dep in dict.fromkeys(node.deps)),
+            files=tuple(map(normpath, node.files)),
+            symbols=node.symbols,
+            kind=node.kind,
+            test_changes=tuple(dict.fromkeys(map(normpath, (*task.spec.test_changes, *node.test_changes)))),
+            retires=node.retires,
+            findings=node.findings or findings,
+        )
+        for node in plan
+    ]
