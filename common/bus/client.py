@@ -16,6 +16,8 @@ from common.ids import new_id
 from common.messages.base import Message
 from common.messages.envelope import Envelope, Event, seal
 
+_NOT_YET_KNOWN = -1
+
 
 class Bus:
     """Not for use by two threads at once, and never across a fork."""
@@ -85,8 +87,14 @@ class Bus:
     ) -> None:
         """Follow the journal; once for each connection. A type that is not journaled comes only if it is named."""
         names = tuple(kind.__name__ for kind in types)
-        self._wanted = frames.Subscribe(after, task, names, self.head() if open_only else 0)
-        self._send(self._wanted)
+        self._wanted = frames.Subscribe(after, task, names, _NOT_YET_KNOWN if open_only else 0)
+        self._resubscribe()
+
+    def _resubscribe(self) -> None:
+        if self._wanted and self._head is not None and not self._greeting:
+            if self._wanted.open_at == _NOT_YET_KNOWN:
+                self._wanted.open_at = self._head
+            self._send(self._wanted)
 
     def receive(self, timeout_s: float | None = None, *, also: Sequence[int] = ()) -> list[Event]:
         """The next events. Returns early, perhaps with none, if one of the descriptors in `also` is readable."""
@@ -125,8 +133,6 @@ class Bus:
     def _greet(self) -> None:
         self._connected = self._greeting = True
         self._send(frames.Hello(self.sender))
-        if self._wanted:
-            self._send(self._wanted)
         for data in self._unacked.values():
             self._socket.send(data)
 
@@ -145,6 +151,7 @@ class Bus:
                     self._last_acked_seq = seq
         elif isinstance(frame, frames.Welcome):
             self._greeting, self._head = False, frame.head
+            self._resubscribe()
         elif isinstance(frame, frames.Stranger) and not self._greeting:
             self._greet()
         elif isinstance(frame, frames.Refused):

@@ -12,7 +12,7 @@ class SentinelMessage(Message, frozen=True, kw_only=True):
 class Heartbeat(Message, frozen=True, kw_only=True):
     """Sent from a tier's main loop once it has caught up with the journal."""
 
-    owners: ClassVar[tuple[str, ...]] = ("scout", "architect", "engineer")
+    owners: ClassVar[tuple[str, ...]] = ("scout", "architect", "engineer", "sentinel")
     journaled: ClassVar[bool] = False
 
     pid: int
@@ -31,3 +31,10 @@ class AdmissionChanged(SentinelMessage, frozen=True, kw_only=True):
 
     def standing_key(self) -> str:
         return "admission"
+
+
+class ChildCrashed(SentinelMessage, frozen=True, kw_only=True):
+    name: str
+    reason: str
+    delay_s: float  # until it is started again
+    breaker_open: bool = False

@@ -1,0 +1,29 @@
+"""The little that the Sentinel must remember even while the hub is down."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+
+def load(path: Path, kind: type[T]) -> T | None:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def save(path: Path, value: object, *, durable: bool = True) -> None:
+    """On a full disk the old file stays, and the Sentinel carries on: it is the one that makes room."""
+    draft = path.with_suffix(".new")
+    with suppress(OSError):
+        with draft.open("wb") as file:
+            file.write(msgspec.json.encode(value))
+            file.flush()
+            if durable:
+                os.fsync(file.fileno())
+        draft.replace(path)
