@@ -3,14 +3,18 @@
 import time
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
-from common.bus.blobs import Blobs
+from common.bus.blobs import Blobs, write_atomically
 from common.bus.client import Bus
+from common.endpoints import LOCAL, with_endpoint
 from common.errors import QuartetError
 from common.home import Home
-from common.ids import new_id
+from common.ids import derived_id, new_id
 from common.messages.calls import CallGranted, ModelAsked, ModelFailed, ModelReplied, Streamed
 from common.model import client
 from common.model.prices import price
@@ -30,23 +34,39 @@ class Caller:
         self._home, self._sender, self._task, self._name, self._epoch = home, sender, task, name, epoch
         self._blobs = Blobs(home)
         self._paid = deque(paid)
+        self._asked = 0
 
     def window_tokens(self, spec: ModelSpec) -> int:
-        return client.window_tokens(spec)
+        if spec.context_tokens or spec.name.startswith(LOCAL):  # known without a server
+            return client.window_tokens(spec)
+        return with_endpoint(self._home, spec, client.window_tokens)
 
     def ask(self, spec: ModelSpec, prompt: Prompt) -> Reply:
+        self._asked += 1
         if self._paid and (reply := self._blobs.json(self._paid.popleft(), Reply)):
             return reply
-        call = new_id()
+        self._paid.clear()  # what follows a lost reply answers other prompts
+        call, receipt = new_id(), self._receipt(spec, prompt)
         with Bus(self._home, self._sender) as bus:
             prompt = replace(prompt, reply_tokens=self._request(bus, call, spec, prompt))
             try:
-                reply = self._stream(bus, call, spec, prompt)
+                reply = _read(receipt) or self._buy(bus, call, spec, prompt, receipt)
             except QuartetError as error:
                 bus.publish(ModelFailed(task=self._task, call=call, reason=error.message))
                 raise
             tokens, blob = reply.prompt_tokens + reply.reply_tokens, self._blobs.put_json(reply)
             bus.publish(ModelReplied(task=self._task, call=call, reply=blob, tokens=tokens, cost_usd=reply.cost_usd))
+        return reply
+
+    def _receipt(self, spec: ModelSpec, prompt: Prompt) -> Path:
+        """Where a reply waits in case this process dies before the hub has journaled it."""
+        name = derived_id(self._name, self._epoch, self._asked, spec.name, prompt.turns)
+        return self._home.folder("receipts") / f"{self._task}-{name}"
+
+    def _buy(self, bus: Bus, call: str, spec: ModelSpec, prompt: Prompt, receipt: Path) -> Reply:
+        reply = with_endpoint(self._home, spec, lambda served: self._stream(bus, call, served, prompt))
+        with suppress(OSError):
+            write_atomically(receipt, msgspec.json.encode(reply))
         return reply
 
     def _request(self, bus: Bus, call: str, spec: ModelSpec, prompt: Prompt) -> int:
@@ -83,3 +103,10 @@ class Caller:
                 pending, sent_at = "", time.monotonic()
 
         return client.complete(spec, prompt, on_text)
+
+
+def _read(receipt: Path) -> Reply | None:
+    try:
+        return msgspec.json.decode(receipt.read_bytes(), type=Reply)
+    except (OSError, msgspec.DecodeError):
+        return None

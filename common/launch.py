@@ -17,7 +17,7 @@ _INSTALLED_AT = Path(__file__).resolve().parent.parent
 SUPERVISOR = ("/bin/sh", str(_INSTALLED_AT / "deploy" / "supervise.sh"), sys.executable)
 _READY_TIMEOUT_S = 180
 _STOP_TIMEOUT_S = 330  # an endpoint's stop command may take five minutes
-_CRASHES_AT_START = 3
+_FAILED_STARTS = 3
 
 _holds: dict[Path, int] = {}
 
@@ -102,20 +102,63 @@ def stop(home: Home) -> None:
                     identity.signal(signal.SIGKILL)
         # The Sentinel has done this, unless it was killed first.
         procs.end(home, (*procs.TIERS, "hub"))
+        _stop_endpoints(home)
     finally:
         _unlock(starting)
 
 
+def _stop_endpoints(home: Home) -> None:
+    if not (home.root / "endpoints.json").exists():
+        return
+    from common.endpoints import deployments
+
+    def left_running() -> dict[str, str]:
+        return {name: known.error for name, known in deployments(home).items() if known.state != "stopped"}
+
+    if left_running():
+        command = (sys.executable, "-P", "-m", "sentinel", "--stop")
+        procs.spawn(home, "sentinel", command, _environment(home, None)).wait(_STOP_TIMEOUT_S)
+    for name, error in left_running().items():
+        raise Unavailable(f"the endpoint {name} may still be running: {error}", "stop it by hand, or run `down` again")
+
+
+def check(home: Home) -> None:
+    """Raise if a process has never come up and keeps crashing, or is held down by its breaker."""
+    for name, child in health(home).get("children", {}).items():
+        if child["breaker"] == "open" or (not child["ready"] and child["failed_starts"] >= _FAILED_STARTS):
+            raise _not_ready(home, name, "keeps crashing")
+
+
+def health_lines(home: Home) -> list[str]:
+    """The signals, the rungs in force, and whatever else is out of the ordinary."""
+    if not (report := health(home)):
+        return []
+    known = [f"{name} {value:g}" for name, value in report["signals"].items() if value is not None]
+    tripped = {name: rule for name, rule in report["rules"].items() if rule["tripped"]}
+    dry_run = " (dry run)" if report["dry_run"] else ""
+    return [
+        f"signals: {', '.join(known)}",
+        *[f"rule {name}: tripped on {rule['signal']}, at {rule['rung']}{dry_run}" for name, rule in tripped.items()],
+        *([] if tripped else [f"rules: none tripped{dry_run}"]),
+        *[
+            f"{name}: {child['restarts']} restarts, breaker {child['breaker']}"
+            for name, child in report["children"].items()
+            if child["restarts"] or child["breaker"] != "closed"
+        ],
+        *[
+            f"endpoint {name}: {each['state']}, {each['used_hours']:.2f} h used {each['error']}".rstrip()
+            for name, each in report["endpoints"].items()
+        ],
+    ]
+
+
 def wait_until_ready(home: Home) -> None:
-    deadline, first = time.monotonic() + _READY_TIMEOUT_S, {}
+    deadline = time.monotonic() + _READY_TIMEOUT_S
     while True:
         children = health(home).get("children", {})
         if children and all(child["ready"] for child in children.values()):
             return
-        for name, child in children.items():
-            crashes = child["restarts"] - first.setdefault(name, child["restarts"])
-            if not child["pid"] and (crashes >= _CRASHES_AT_START or child["breaker"] == "open"):
-                raise _not_ready(home, name, "keeps crashing")
+        check(home)
         if not is_up(home) or time.monotonic() > deadline:
             late = next((name for name, child in children.items() if not child["ready"]), "sentinel")
             raise _not_ready(home, late, "did not start")

@@ -122,9 +122,11 @@ def log_path(home: Home, name: str) -> Path:
 
 
 def last_words(home: Home, name: str) -> str:
-    """The last line of a process's log."""
-    with suppress(OSError):
-        return log_path(home, name).read_bytes()[-400:].decode(errors="replace").strip().rpartition("\n")[2]
+    """The last line of a process's log, with the error before it if that line is a hint."""
+    with suppress(OSError, IndexError), log_path(home, name).open("rb") as log:
+        log.seek(max(0, log.seek(0, os.SEEK_END) - 1000))
+        lines = log.read().decode(errors="replace").strip().splitlines()
+        return "; ".join(lines[-2:]) if lines[-1].startswith("hint:") else lines[-1]
     return ""
 
 
@@ -148,12 +150,14 @@ def spawn(home: Home, name: str, command: Sequence[str], env: Mapping[str, str],
     return Identity.of(pid)
 
 
-def become(home: Home, name: str, command: Sequence[str], env: Mapping[str, str]) -> NoReturn:
+def become(home: Home, name: str, command: Sequence[str], env: Mapping[str, str], *, was: str = "") -> NoReturn:
     """Replace this process by a recorded one."""
     # The record is written while the starter's locks are still held here. So however the starter dies,
     # its successor finds every child, and never starts a second one.
     identity = Identity.of(os.getpid())
     record(home, name, identity)
+    if was:
+        record(home, was, None)
     os.chdir(home.root)
     os.closerange(3, 1 << 16)
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGPIPE, signal.SIGCHLD):

@@ -26,13 +26,19 @@ def main() -> None:
         time.sleep(0.02)
     processes.record(home, "sentinel", processes.Identity.of(os.getpid()))
     names = roster(home)
+    # `quartet down` asks for this when the Sentinel was dead, and an endpoint may still be running.
+    only_to_stop = sys.argv[1:] == ["--stop"]
     for name in names:
-        if not processes.recorded(home, name):  # otherwise it is adopted, or the breaker decides
+        if not only_to_stop and not processes.recorded(home, name):  # otherwise it is adopted, or the breaker decides
             start_child(home, name)
-
+    # Python's own hashes serve, and OpenSSL's would add 4 MiB to a process that hashes nothing.
+    sys.modules.setdefault("_hashlib", None)  # type: ignore[arg-type]
     from sentinel.loop import Sentinel
 
-    Sentinel(home, names).run()
+    sentinel = Sentinel(home, names)
+    if not only_to_stop:
+        sentinel.run()
+    sentinel.shut_down()
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ class Child:
         self.silence = Silence()
         self.ready = False
         self.restarts = 0
+        self.failed_starts = 0  # in a row, by its own fault
         self.killed_for = ""
         self.workers: dict[str, int] = {}
 
@@ -49,7 +50,12 @@ class Crew:
         self.changed = True
         for child in self.children.values():
             self._adopt(child)
+        processes.end(home, [name for name in processes.TIERS if name not in names])  # they have moved to other hosts
         self._save()
+
+    @property
+    def ready(self) -> bool:
+        return all(child.ready for child in self.children.values())
 
     def pidfds(self) -> list[int]:
         return [child.pidfd for child in self.children.values() if child.pidfd is not None]
@@ -90,9 +96,8 @@ class Crew:
             child.killed_for = reason
             child.identity.signal(signal.SIGKILL)
 
-    def stop(self) -> None:
-        processes.end(self._home, [name for name in self.children if name != "hub"])
-        processes.end(self._home, ["hub"])
+    def stop(self, *, but: str = "") -> None:
+        processes.end(self._home, [name for name in ("hub", *processes.TIERS) if name != but])
         for child in self.children.values():
             child.breaker.started_at, child.breaker.streak = None, 0
         self._save()
@@ -103,6 +108,7 @@ class Crew:
                 "pid": child.identity and child.identity.pid,
                 "ready": child.ready,
                 "restarts": child.restarts,
+                "failed_starts": child.failed_starts,
                 "breaker": child.breaker.state,
             }
             for child in self.children.values()
@@ -129,6 +135,7 @@ class Crew:
         processes.kill_session(dead)
         code = processes.reap(dead)
         reason = child.killed_for or ("it ended" if code is None else _describe(code))
+        child.failed_starts = 0 if child.ready else child.failed_starts + (code != -signal.SIGKILL)
         child.identity, child.pidfd, child.ready, child.killed_for, child.workers = None, None, False, "", {}
         child.restarts += 1
         child.breaker.crashed(time.time(), self._settings.breaker, os.urandom(1)[0] / 255)

@@ -17,7 +17,7 @@ def load(path: Path, kind: type[T]) -> T | None:
         return None
 
 
-def save(path: Path, value: object, *, durable: bool = True) -> None:
+def save(path: Path, value: object, *, durable: bool = True) -> bool:
     """On a full disk the old file stays, and the Sentinel carries on: it is the one that makes room."""
     draft = path.with_suffix(".new")
     with suppress(OSError):
@@ -27,3 +27,5 @@ def save(path: Path, value: object, *, durable: bool = True) -> None:
             if durable:
                 os.fsync(file.fileno())
         draft.replace(path)
+        return True
+    return False

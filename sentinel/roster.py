@@ -8,7 +8,15 @@ from common.home import Home
 
 
 def roster(home: Home) -> list[str]:
-    return ["hub", *processes.TIERS]
+    """The hub's host runs each tier that no listed key has taken. Another host runs those of its own key."""
+    if not (home.root / "keys").exists():
+        return ["hub", *processes.TIERS]
+    from common.bus import keys
+
+    if link := keys.link(home):
+        return list(link.senders)
+    members = allowed.members.values() if (allowed := keys.allow_list(home)) else ()
+    return ["hub", *(name for name in processes.TIERS if all(name not in member.senders for member in members))]
 
 
 def plain_environment() -> dict[str, str]:

@@ -1,6 +1,7 @@
 """A connection to the hub. It outlives the hub: after a restart it resends and resubscribes by itself."""
 
 import math
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
@@ -9,7 +10,7 @@ from typing import Self
 import msgspec
 import zmq
 
-from common.bus import frames
+from common.bus import frames, keys
 from common.errors import QuartetError, SetupError, Unavailable
 from common.home import Home
 from common.ids import new_id
@@ -17,6 +18,7 @@ from common.messages.base import Message
 from common.messages.envelope import Envelope, Event, seal
 
 _NOT_YET_KNOWN = -1
+_LINK_EVENTS = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_DISCONNECTED
 
 
 class Bus:
@@ -25,6 +27,9 @@ class Bus:
     def __init__(self, home: Home, sender: str, *, patience_s: float = math.inf) -> None:
         self.sender = sender
         self.caught_up = False
+        self.readable: list[int] = []  # those of `also` that ended the last `receive`
+        self._blob_request: frames.Frame | None = None
+        self._blob: bytes | None = None
         self._patience_s = patience_s
         self._head: int | None = None
         self._greeting = False
@@ -35,13 +40,18 @@ class Bus:
         self._inbox: deque[Envelope] = deque()
         self._consumed = 0
         self._decoder = msgspec.msgpack.Decoder(frames.FromHub)
-        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
+        self._socket = context.socket(zmq.DEALER)
         self._socket.linger = 100
         self._socket.sndhwm = 0
         self._socket.reconnect_ivl = 20
         self._socket.reconnect_ivl_max = 200
-        self._monitor = self._socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED)
-        self._socket.connect(home.bus_address())
+        self._monitor = self._socket.get_monitor_socket(_LINK_EVENTS)
+        self._socket.connect(_secure(self._socket, link) if (link := keys.link(home)) else home.bus_address())
+
+    @property
+    def unacked(self) -> int:
+        return len(self._unacked)
 
     def __enter__(self) -> Self:
         return self
@@ -110,6 +120,12 @@ class Bus:
             self._consumed = 0
         return envelopes
 
+    def exchange_blob(self, request: frames.PutBlob | frames.GetBlob) -> bytes | None:
+        self._blob_request = request
+        self._send(request)
+        self._wait_for(lambda: self._blob_request is None)
+        return self._blob
+
     def _wait_for(self, condition: Callable[[], bool]) -> None:
         deadline = time.monotonic() + self._patience_s
         while not condition():
@@ -120,21 +136,31 @@ class Bus:
     def _pump(self, timeout_s: float | None, also: Sequence[int] = ()) -> None:
         watched = [(source, zmq.POLLIN) for source in (self._socket, self._monitor, *also)]
         timeout_ms = -1 if timeout_s is None else math.ceil(max(timeout_s, 0) * 1000)
-        ready = dict(zmq.zmq_poll(watched, timeout_ms))
+        ready: dict[object, int] = dict(zmq.zmq_poll(watched, timeout_ms))
+        self.readable = [descriptor for descriptor in also if descriptor in ready]
         if self._monitor in ready:
-            self._monitor.recv_multipart()
-            self._greet()
+            self._follow_link(int.from_bytes(self._monitor.recv_multipart()[0][:2], sys.byteorder))
         while self._socket in ready:
             try:
                 self._handle(self._decoder.decode(self._socket.recv(zmq.NOBLOCK)))
             except zmq.Again:
                 break
 
+    def _follow_link(self, event: int) -> None:
+        if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+            raise SetupError("the hub does not list this host's key", "make a new ticket there with `quartet keys add`")
+        # While the link is down nothing is queued, so a long outage costs no memory for heartbeats.
+        self._connected = False
+        if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+            self._greet()
+
     def _greet(self) -> None:
         self._connected = self._greeting = True
         self._send(frames.Hello(self.sender))
         for data in self._unacked.values():
             self._socket.send(data)
+        if self._blob_request:
+            self._send(self._blob_request)
 
     def _handle(self, frame: frames.Frame) -> None:
         if isinstance(frame, frames.Delivered) and self._wanted:
@@ -152,6 +178,8 @@ class Bus:
         elif isinstance(frame, frames.Welcome):
             self._greeting, self._head = False, frame.head
             self._resubscribe()
+        elif isinstance(frame, frames.Blob):
+            self._blob_request, self._blob = None, frame.data
         elif isinstance(frame, frames.Stranger) and not self._greeting:
             self._greet()
         elif isinstance(frame, frames.Refused):
@@ -161,6 +189,17 @@ class Bus:
     def _send(self, frame: frames.Frame) -> None:
         if self._connected:
             self._socket.send(msgspec.msgpack.encode(frame))
+
+
+def _secure(socket: "zmq.Socket[bytes]", link: keys.Link) -> str:
+    from common.bus.door import notice_dead_links
+
+    socket.curve_serverkey = link.hub_key.encode()
+    socket.curve_publickey, socket.curve_secretkey = link.public_key.encode(), link.secret_key.encode()
+    socket.ipv6 = "[" in link.address
+    socket.reconnect_ivl_max = 2000
+    notice_dead_links(socket)
+    return link.address
 
 
 def history(home: Home, sender: str, task: str) -> list[Event]:

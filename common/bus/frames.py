@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from common.messages.envelope import Envelope
 
 MAX_FRAME_BYTES = 16 << 20
+MAX_BLOB_BYTES = 15 << 20  # from another host
 WINDOW = 512  # deliveries that may be on their way to one subscriber
 
 Seq = Annotated[int, Meta(ge=0, lt=1 << 62)]
@@ -42,6 +43,23 @@ class Bye(Frame):
     pass
 
 
+class PutBlob(Frame):
+    """Only a tier on another host needs this: local ones share the folder."""
+
+    data: bytes
+
+
+class GetBlob(Frame):
+    digest: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+
+
+class Blob(Frame):
+    """Answers both. It holds no data after a put, or if the hub has no such blob."""
+
+    digest: str
+    data: bytes | None
+
+
 class Welcome(Frame):
     head: int
 
@@ -64,5 +82,5 @@ class Delivered(Frame):
     caught_up: bool
 
 
-ToHub = Hello | Publish | Subscribe | Credit | Bye
-FromHub = Welcome | Stranger | Acked | Refused | Delivered
+ToHub = Hello | Publish | Subscribe | Credit | Bye | PutBlob | GetBlob
+FromHub = Welcome | Stranger | Acked | Refused | Delivered | Blob

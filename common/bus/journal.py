@@ -126,6 +126,10 @@ class Journal:
         query = "SELECT id FROM tasks WHERE ended_seq IS NOT NULL ORDER BY ended_seq DESC LIMIT ?"
         return [row[0] for row in self._db.execute(query, (limit,))]
 
+    def tasks_ended_before(self, moment: float) -> list[str]:
+        query = "SELECT tasks.id FROM tasks JOIN events ON events.seq = ended_seq WHERE time < ?"
+        return [row[0] for row in self._db.execute(query, (moment,))]
+
     def handles(self, prefix: str, limit: int = 5) -> dict[str, str]:
         """The ids that start with a prefix, each with its task."""
         query = "SELECT id, task FROM handles WHERE id >= ? AND id < ? LIMIT ?"

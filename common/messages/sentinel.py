@@ -12,7 +12,7 @@ class SentinelMessage(Message, frozen=True, kw_only=True):
 class Heartbeat(Message, frozen=True, kw_only=True):
     """Sent from a tier's main loop once it has caught up with the journal."""
 
-    owners: ClassVar[tuple[str, ...]] = ("scout", "architect", "engineer", "sentinel")
+    owners: ClassVar[tuple[str, ...]] = ("scout", "architect", "engineer")
     journaled: ClassVar[bool] = False
 
     pid: int
@@ -38,3 +38,46 @@ class ChildCrashed(SentinelMessage, frozen=True, kw_only=True):
     reason: str
     delay_s: float  # until it is started again
     breaker_open: bool = False
+
+
+class Tripped(SentinelMessage, frozen=True, kw_only=True):
+    rule: str
+    signal: str
+    value: float
+    text: str  # one line, for a person or a prompt
+
+    def standing_key(self) -> str:
+        return f"rule/{self.rule}"
+
+
+class Recovered(SentinelMessage, frozen=True, kw_only=True):
+    rule: str
+
+    def standing_key(self) -> str:
+        return f"rule/{self.rule}"
+
+
+class Remedied(SentinelMessage, frozen=True, kw_only=True):
+    rule: str
+    rung: str
+    detail: str
+    dry_run: bool = False
+
+
+class Alerted(SentinelMessage, frozen=True, kw_only=True):
+    """A person is needed."""
+
+    text: str
+
+
+class EndpointChanged(SentinelMessage, frozen=True, kw_only=True):
+    name: str
+    state: str
+    reason: str = ""
+
+
+class Probe(Message, frozen=True, kw_only=True):
+    """The Sentinel hears its own back while the hub's loop turns."""
+
+    owners: ClassVar[tuple[str, ...]] = ("sentinel", "observer")
+    journaled: ClassVar[bool] = False
