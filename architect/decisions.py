@@ -18,7 +18,7 @@ from common.messages.scout import SearchRequested
 from common.messages.sentinel import AdmissionChanged
 from common.plan import validate
 from common.state.board import Board
-from common.state.task import SETTLED, TICK_S, Task
+from common.state.task import TICK_S, Task
 
 Move = Message | Work
 
@@ -128,7 +128,7 @@ def _advance(task: Task, frontier: Frontier) -> list[Move]:
 
 
 def _request_approval(task: Task) -> list[Move]:
-    shown = [node for node in task.nodes.values() if node.state not in SETTLED and impasse.needs_approval(task, node)]
+    shown = impasse.unapproved(task)
     if any(node.undrafted for node in shown):
         return []
     return [Work(task.id, "show", derived_id(task.round, *((node.plan, node.drafted) for node in shown)))]

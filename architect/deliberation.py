@@ -26,6 +26,20 @@ def crashed(work: Work) -> Deliberated:
 
 
 def _steps(home: Home, board: Board, work: Work) -> list[Step]:
-    from architect.derive import derive
+    # Imported here, so that the idle tier holds neither the parser nor the model client.
+    task = board.tasks[work.task]
+    if work.kind == "derive":
+        from architect.derive import derive
 
-    return derive(home, board.tasks[work.task])
+        return derive(home, task)
+    if work.kind == "plan":
+        from architect.planner import plan
+
+        return plan(home, board, work)
+    if work.kind == "replan":
+        from architect.replanner import replan
+
+        return replan(home, board, work)
+    from architect import approval
+
+    return approval.adopt_edit(task) if work.kind == "edit" else approval.request(task)

@@ -128,4 +128,4 @@ def _names(groups: list[Group]) -> dict[Group, str]:
 def _spec(task: Task, index: CodeIndex, group: Group) -> str:
     verb = "Implement" if all(_is_stub(index, symbol) for symbol in group.symbols) else "Fix"
     part = f"{verb} " + ", ".join(f"`{symbol.name}` in {symbol.path}" for symbol in group.symbols) + "."
-    return f"{part}\n\nIt is one part of this goal: {task.spec.goal}" if task.spec.goal else part
+    return nodes.with_goal(task, part)

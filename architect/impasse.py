@@ -47,6 +47,10 @@ def needs_approval(task: Task, node: Node) -> bool:
     return node.plan.by_model and not (node.approved or task.spec.yes)
 
 
+def unapproved(task: Task) -> list[Node]:
+    return [node for node in task.nodes.values() if node.state not in SETTLED and needs_approval(task, node)]
+
+
 def resolve(task: Task, node: Node) -> Moves:
     """The ladder has nothing left to try."""
     if node.plan.tests and node.latest and node.latest.grant.base != task.tip:

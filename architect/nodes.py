@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from posixpath import normpath
 
+from common.context.clip import clip
 from common.ids import derived_id
 from common.messages.architect import TaskNode
 from common.messages.person import PlannedNode
@@ -10,10 +11,22 @@ from common.state.task import Task
 
 # The Scout sends its best first, and each one cited is checked again for every commit.
 FINDINGS_CITED = 8
+_GOAL_TOKENS = 1500
+_GOAL_FOLLOWS = "\n\nIt is one part of this goal: "
 
 
 def node_id(task: Task, name: str) -> str:
     return derived_id(task.id, "node", len(task.rejections), name)
+
+
+def with_goal(task: Task, part: str) -> str:
+    """A node's spec. The Engineer sees nothing else of the plan, so the goal follows the node's own part."""
+    goal = task.spec.goal.strip()
+    return part if goal in part else part + _GOAL_FOLLOWS + clip(goal, _GOAL_TOKENS)
+
+
+def own_part(spec: str) -> str:
+    return spec.partition(_GOAL_FOLLOWS)[0]
 
 
 def whole(task: Task, name: str = "main", deps: Iterable[str] = ()) -> TaskNode:

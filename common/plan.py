@@ -129,7 +129,7 @@ def _check_against(nodes: Sequence[PlannedNode], repo: Path, base: str) -> None:
     }
     planned = {fixed_part(path) for node in nodes for path in node.files} - present
     for node in nodes:
-        for path in (*node.test_changes, *(symbol.partition("::")[0] for symbol in node.symbols)):
+        for path in (*node.test_changes, *(each.partition("::")[0] for each in node.symbols if "::" in each)):
             if (parts := fixed_part(path)) not in present and parts not in planned:
                 hint = nearest(path, index.paths) or "list it under `files` if it is new"
                 raise _refusal(node, f"the repository has no file {path!r}", hint)

@@ -41,6 +41,8 @@ class TaskNode(ArchitectMessage, frozen=True, kw_only=True):
 class Planned(ArchitectMessage, frozen=True, kw_only=True):
     """Every node of the plan has been sent."""
 
+    note: str = ""  # for the person who approves it
+
 
 class ApprovalRequested(ArchitectMessage, frozen=True, kw_only=True):
     what: Literal["plan", "proposal", "install"]
@@ -109,7 +111,7 @@ class Ticked(ArchitectMessage, frozen=True, kw_only=True):
     """Marks time in a quiet task, so that a longer silence shows that the system was down."""
 
 
-Step = TaskNode | Planned | ApprovalRequested | NodeClosed | NodeReopened | SearchRequested
+Step = TaskNode | Planned | ApprovalRequested | NodeClosed | NodeReopened | QuestionAsked | SearchRequested
 
 
 class Deliberated(ArchitectMessage, frozen=True, kw_only=True):

@@ -82,6 +82,7 @@ class Task(Handle, kw_only=True):
     round: int = 0  # counts the retries; each gives the task a new budget
     survey: Surveyed | None = None
     planned: bool = False
+    plan_note: str = ""
     approval: ApprovalRequested | None = None  # the one that is awaited
     approved: set[str] = set()  # "plan", "proposal", and the manifests that may be installed
     rejections: list[str] = []  # why the person turned down each earlier plan

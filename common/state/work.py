@@ -27,6 +27,7 @@ def _apply_decision(task: Task, event: architect.ArchitectMessage) -> None:
             task.deliberations.setdefault(event.work, event)
         case architect.Planned():
             _finish_plan(task)
+            task.plan_note = event.note
         case architect.ApprovalRequested() if _still_open(task, event):
             task.approval, task.edited = event, ()
         case architect.QuestionAsked() if (node := task.nodes.get(event.node)) and node.state == "queued":
@@ -102,7 +103,9 @@ def close(task: Task, node: Node, state: NodeState, reason: str) -> None:
 
 
 def _plan_node(task: Task, event: architect.TaskNode) -> None:
-    node = task.nodes.setdefault(event.id, Node(id=event.id, plan=event))
+    # A part has only the attempts that the whole had left.
+    spent = task.nodes[event.parent].spent if event.parent else 0
+    node = task.nodes.setdefault(event.id, Node(id=event.id, plan=event, spent=spent))
     if event.test_file != node.plan.test_file or not event.needs_tests:
         node.drafted = ""
     if node.state == "superseded":
