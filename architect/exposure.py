@@ -3,6 +3,7 @@
 import ast
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -22,22 +23,37 @@ class Use(NamedTuple):
     pattern: str  # finds it on a line of that file, for Python and for `grep -P`
 
 
-def uses(index: CodeIndex, notice: Notice, finding: Finding) -> Iterator[Use]:
-    last = notice.name.rpartition(".")[2]
-    for path, module in index.modules(matching=rb"\b%b\b" % last.encode()):
-        for written, full in _spellings(module, notice.name):
-            package = full.partition(".")[0]
-            if not package or index.path_of(package, path) or not _is_about(finding, notice, package):
-                continue
-            if not notice.keyword:
-                yield Use(path, full, _import_pattern(index.source(path), written, full) or _pattern(written))
-            elif _passes_keyword(index.source(path), written, notice.keyword):
-                yield Use(path, f"{full}({notice.keyword}=)", rf"[(,\s]{notice.keyword}=")
+class Exposure:
+    """The repository is read once, however many names a first poll asks about."""
+
+    def __init__(self, index: CodeIndex) -> None:
+        self._index = index
+        self._paths_by_word: dict[str, list[str]] = defaultdict(list)
+        for path, module in index.modules():
+            names = _read(module) | {f"{each.module}.{each.name}" for each in module.imports}
+            for word in {word for name in names for word in name.split(".")}:
+                self._paths_by_word[word].append(path)
+
+    def uses(self, notice: Notice, finding: Finding) -> Iterator[Use]:
+        for path in self._paths_by_word.get(notice.name.rpartition(".")[2], ()):
+            for written, full in sorted(set(_spellings(self._index.module(path), notice.name))):
+                package = full.partition(".")[0]
+                if not package or self._index.path_of(package, path) or not _is_about(finding, notice, package):
+                    continue
+                source = self._index.source(path)
+                if not notice.keyword:
+                    yield Use(path, full, _import_pattern(source, written, full) or _pattern(written))
+                elif _passes_keyword(source, written, notice.keyword):
+                    yield Use(path, f"{full}({notice.keyword}=)", rf"[(,\s]{notice.keyword}=")
+
+
+def _read(module: Module) -> set[str]:
+    return {*module.uses, *(used for definition in module.definitions for used in definition.uses)}
 
 
 def _spellings(module: Module, name: str) -> Iterator[tuple[str, str]]:
     """Each way that the file writes the name, with the imported name that this stands for."""
-    read = {*module.uses, *(used for definition in module.definitions for used in definition.uses)}
+    read = _read(module)
     owner, _, member = name.rpartition(".")
     for each in module.imports:
         if each.name == "*":

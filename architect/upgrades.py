@@ -14,9 +14,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from packaging.specifiers import SpecifierSet
 
-from architect.exposure import Use, uses
+from architect.exposure import Exposure, Use
 from architect.notices import notices
 from common.code.index import CodeIndex
+from common.gate.paths import is_test_path
 from common.git import resolve
 from common.ids import derived_id
 from common.manifests import declared, import_names, installed
@@ -25,7 +26,6 @@ from common.messages.scout import Finding
 from common.watches import Watch
 
 _VERSION = re.compile(r"(?<![\d.])\d+(?:\.\d+)+")
-_TEST_FILE = re.compile(r"(^|/)(tests?/|test_[^/]*$|conftest\.py$)|_test\.py$")
 
 
 class Upgrade(NamedTuple):
@@ -52,21 +52,22 @@ class Breakage:
 def upgrades(watch: Watch, findings: list[Finding]) -> Iterator[Upgrade]:
     if not watch.template or not (base := resolve(watch.repo, watch.base)):
         return
-    for breakage in _breakages(CodeIndex.at_commit(Path(watch.repo), base), findings):
+    for breakage in _breakages(Exposure(CodeIndex.at_commit(Path(watch.repo), base)), findings):
         # The same names give the same id, so news that is repeated, or was rejected, is not proposed again.
         task = derived_id("proposal", watch.repo, breakage.names, breakage.only_deprecates)
         node = _node(watch.template, breakage)
         goal = node.spec.partition("\n")[0]
-        spec = replace(watch.template, goal=goal, base=base, branch=f"quartet/{task}", accept="", plan=(node,))
+        branch = watch.template.branch[: -len(task)] + task
+        spec = replace(watch.template, goal=goal, base=base, branch=branch, accept="", plan=(node,))
         yield Upgrade(task, replace(spec, proposed=True, yes=False, sources=(), snapshot=()), tuple(breakage.findings))
 
 
-def _breakages(index: CodeIndex, findings: list[Finding]) -> list[Breakage]:
+def _breakages(exposure: Exposure, findings: list[Finding]) -> list[Breakage]:
     found: dict[tuple[str, str], Breakage] = {}
     for finding in findings:
         version = next(iter(_VERSION.findall(f"{finding.claim} {finding.section}")), "")
         for notice in notices(finding):
-            for use in uses(index, notice, finding):
+            for use in exposure.uses(notice, finding):
                 key = use.name.partition(".")[0], version
                 breakage = found.setdefault(key, Breakage(*key))
                 breakage.only_deprecates &= notice.is_deprecation
@@ -96,7 +97,7 @@ def _node(template: TaskSpec, breakage: Breakage) -> PlannedNode:
         spec="\n".join(lines),
         acceptance_cmd=template.accept or " && ".join(checks),
         files=tuple(paths),
-        test_changes=(*template.test_changes, *filter(_TEST_FILE.search, paths)),
+        test_changes=(*template.test_changes, *filter(is_test_path, paths)),
         findings=tuple(dict.fromkeys(finding.sha256 for finding in breakage.findings)),
     )
 

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import httpx
@@ -19,6 +20,8 @@ _MAX_DEPTH = 2
 # A page with less text than this is only a signpost to its feed.
 _THIN_PAGE_CHARS = 500
 _SEARCH_RESULTS = 5
+# Name look-ups block a thread each, and asyncio would allow six on two cores.
+_THREADS = 32
 _USERINFO = re.compile(r"//[^/]*@")
 
 
@@ -46,7 +49,10 @@ class Crawl:
         self._fetcher = fetcher
         self._follow_feeds = follow_feeds
         self._seen: set[Source] = set()
-        self._ends_at = asyncio.get_running_loop().time() + fetcher.settings.search_deadline_s
+        self._parsing = asyncio.Lock()
+        loop = asyncio.get_running_loop()
+        loop.set_default_executor(ThreadPoolExecutor(_THREADS))
+        self._ends_at = loop.time() + fetcher.settings.search_deadline_s
 
     async def read(self, sources: Iterable[Source], depth: int = 0) -> list[Document]:
         """Documents in the order of their sources. A source that fails is noted in `errors`."""
@@ -85,7 +91,10 @@ class Crawl:
 
     async def _visit(self, source: Source, depth: int) -> list[Document]:
         try:
-            document = await asyncio.to_thread(read_document, *await self.fetch(source))
+            fetched = await self.fetch(source)
+            # Off the loop, so that a huge feed does not eat the others' deadlines; one at a time, for memory.
+            async with self._parsing:
+                document = await asyncio.to_thread(read_document, *fetched)
         except Exception as error:  # Parsers fail on hostile input in ways of their own, and must stop no other source.
             self.report(source.url, str(error) if isinstance(error, SourceError) else f"cannot be read: {error!r}")
             return []

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 from common.settings.scout import ScoutSettings
 
-# Rewordings that pass the rule scored 0.75 or more.
-_ALIKE_COSINE = 0.7
+# The lowest of about 90 rewordings that pass the rule scored 0.67.
+_ALIKE_COSINE = 0.6
 
 
 def installed() -> bool:

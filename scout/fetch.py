@@ -84,7 +84,7 @@ class Fetcher:
         path = Path(url2pathname(urlsplit(address).path))
         try:
             if not path.is_file():
-                raise SourceError("no such file")
+                raise SourceError("no such file; a web address starts with https://")
             if path.stat().st_size > self.settings.max_response_bytes:
                 raise SourceError(f"larger than the cap of {self.settings.max_response_bytes:,} bytes")
             body = path.read_bytes()

@@ -12,7 +12,7 @@ from common.settings.scout import ScoutSettings
 from scout import store
 from scout.addresses import Resolver, system_resolver
 from scout.crawl import Crawl, Source, named
-from scout.dedup.index import DuplicateIndex
+from scout.dedup.index import DuplicateIndex, blank_sketch
 from scout.embeddings import Embedder
 from scout.fetch import Fetcher
 from scout.findings import group, to_findings, within_budget
@@ -47,6 +47,8 @@ def search(
     async def read() -> tuple[list[Document], list[str]]:
         with closing(store.shared(home)) as db:
             crawl = Crawl(Fetcher(settings, db, resolver))
+            # The import takes as long as the fetching, which mostly waits.
+            asyncio.get_running_loop().run_in_executor(None, blank_sketch)
             frontier = [*map(named, sources), *map(Source, links)] or await crawl.search(query)
             return await crawl.read(frontier), crawl.errors
 

@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 from collections import Counter
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache
 from typing import Any, NamedTuple
 
 from scout.dedup.rule import Statement, same_statement
@@ -50,17 +50,10 @@ class DuplicateIndex:
         # Lines with different numbers never merge, so they need not share a bucket.
         titled = {term.key for term in read(statement.claim).terms}
         numbers = " ".join(sorted(word for word in words | titled if any(map(str.isdigit, word))))
-        sketch = self._blank.copy()
+        sketch = blank_sketch().copy()
         sketch.update_batch([word.encode() for word in words])
         rows = sketch.hashvalues.reshape(_BANDS, _ROWS).tolist()
         return [_key(scope, numbers, str((band, row))) for band, row in enumerate(rows)]
-
-    @cached_property
-    def _blank(self) -> Any:
-        # A second to import, which a poll that finds nothing new never pays.
-        from datasketch import MinHash  # type: ignore[import-untyped]
-
-        return MinHash(num_perm=_BANDS * _ROWS)
 
     def _bucket(self, key: int) -> list[int]:
         query = "SELECT statement FROM buckets WHERE key = ? ORDER BY statement DESC LIMIT ?"
@@ -68,6 +61,14 @@ class DuplicateIndex:
 
     def _file(self, keys: list[int], group: int) -> None:
         self._db.executemany("INSERT OR IGNORE INTO buckets VALUES (?, ?)", [(key, group) for key in keys])
+
+
+@cache
+def blank_sketch() -> Any:
+    # A second to import, which a poll that finds nothing new never pays.
+    from datasketch import MinHash  # type: ignore[import-untyped]
+
+    return MinHash(num_perm=_BANDS * _ROWS)
 
 
 def _key(*parts: str) -> int:

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from architect.exposure import uses
+from architect.exposure import Exposure
 from architect.notices import notices
 from common.code.index import CodeIndex
 from common.messages.scout import Finding
@@ -24,7 +24,7 @@ def affected(tmp_path, quote, section="", **fields):
     fields = {"claim": "acme 2.0", "uri": "", "retrieved_at": "", "sha256": ""} | fields
     finding = Finding(quote=quote, section=section, **fields)
     index = CodeIndex.of_folder(tmp_path, ["app.py"], tmp_path)
-    found = [use for notice in notices(finding) for use in uses(index, notice, finding)]
+    found = [use for notice in notices(finding) for use in Exposure(index).uses(notice, finding)]
     assert all(re.search(use.pattern, CODE) for use in found)
     return {use.name for use in found}
 
