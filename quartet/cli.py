@@ -42,7 +42,7 @@ def main() -> int:
             import traceback
 
             traceback.print_exc()
-        known = _explained(error)
+        known = explained(error)
         complain(known.message, known.hint)
         return known.exit_code
 
@@ -127,7 +127,7 @@ def _suggestion(word: str, known: Iterable[str]) -> str:
     return next((f"did you mean `{near}`?" for near in get_close_matches(word, list(known), n=1)), "")
 
 
-def _explained(error: Exception) -> QuartetError:
+def explained(error: Exception) -> QuartetError:
     if isinstance(error, QuartetError):
         return error
     if isinstance(error, OSError):

@@ -1,5 +1,6 @@
 """Tasks as the journal has them. Nothing here needs the tiers to be up."""
 
+import math
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
@@ -49,10 +50,11 @@ def replay(journal: Journal, task_id: str) -> Iterator[tuple[Event, Task]]:
             yield event, task
 
 
-def load(journal: Journal, task_id: str) -> Task:
+def load(journal: Journal, task_id: str, upto: float = math.inf) -> Task:
     board = Board()
     for envelope in journal.read(task=task_id):
-        board.apply(envelope.open())
+        if envelope.seq <= upto:
+            board.apply(envelope.open())
     return board.tasks[task_id]
 
 

@@ -5,13 +5,13 @@ from common.messages.envelope import Event
 from common.state.task import Task
 from common.state.views import attempt_detail
 from quartet.display import words
-from quartet.terminal import Line, one_line
+from quartet.terminal import Piece, one_line
 
 _WIDTH = 160
 _OUTCOMES = {"proved": "green", "drafted": "green", "satisfied": "green", "red": "red", "refused": "red"}
 
 
-def line(event: Event, task: Task) -> Line | None:
+def line(event: Event, task: Task) -> list[Piece] | None:
     """`task` is as the event has left it. Bookkeeping has no line."""
     text, style = tell(event, task)
     if not text:

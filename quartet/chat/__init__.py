@@ -1,0 +1,1 @@
+"""`quartet chat`: a conversation in the client, so that talking never waits for work."""
