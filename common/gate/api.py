@@ -10,10 +10,11 @@ from common.gate.modules import MISSING, Module
 from common.gate.rules import Violation
 from common.gate.source import Source, last_name
 from common.gate.symbols import Defined, Instance, Symbols, Value
-from common.gate.tree import Tree
+from common.gate.tree import Tree, stem
 
 _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
 _MANIFESTS = (".toml", ".cfg", ".txt", ".in", "setup.py", ".gitignore", "Pipfile", "meson.build", "environment.yml")
+_OTHER_RUNTIMES = frozenset({"js", "pyodide", "java", "clr", "__pypy__", "micropython"})
 # The ways in which other code gives an object an attribute, or asks whether it has one.
 _SUPPLIED = r"""\.WORD\s*(:[^=\n]+)?=[^=]|(attr|patch\.object)\([^\n]*['"]WORD['"]"""
 
@@ -84,21 +85,27 @@ class ApiCheck:
                 return
             parent = found
 
-    def _is_built_or_optional(self, parent: object, name: str) -> bool:
+    def _is_built_or_optional(self, parent: Module | None, name: str) -> bool:
         """A module that git does not track, or a declared dependency that is not installed."""
-        if isinstance(parent, Module):
-            if parent.files is not self.tree:
-                return False
-            if Module(self.before, parent.base, parent.is_package).child(name) is not MISSING:
-                return False
-            declared = r"[./]WORD\b(?!\s*=)|^WORD\.py"
-            if name == "_version" or name.endswith(("_pb2", "_pb2_grpc")):
+        if parent is None:
+            spelt = re.escape(name).replace("_", "[-_.]")
+            declared = rf"""(?i)(^|['"]|^\s+(- )?)(py(thon)?[-_]?)?{spelt}(['"\[]| *[<>=~!;@]|$)"""
+            if name in _OTHER_RUNTIMES or any(self.tree.search("", declared, _MANIFESTS)):
                 return True
-        else:
-            declared = r"""(?i:(^|['"\s])(py(thon)?[-_]?)?WORD)(['"\[<>=~!;]| *[<>=~!;]|$)"""
-        if any(self.tree.search(name, declared, _MANIFESTS)):
+        elif (
+            parent.files is not self.tree
+            or Module(self.before, parent.base, parent.is_package).child(name) is not MISSING
+        ):
+            return False
+        elif name.endswith(("_version", "_pb2", "_pb2_grpc")) or any(
+            self.tree.search(name, r"[./]WORD\b|^WORD\.py", _MANIFESTS)
+        ):
             return True
-        return any(self.before.search(name, r"^\s*(from|import) ([\w.]*\.)?WORD\b"))
+        # What the old tree imported without having it comes from somewhere that cannot be seen.
+        imported = rf"^\s*(from|import) {r'[a-zA-Z0-9_.]*[.]' if parent else ''}WORD\b"
+        return any(self.before.search(name, imported)) and not any(
+            stem(path) == name for path in self.before.paths if path.endswith(".py")
+        )
 
     def _attribute(self, node: ast.Attribute) -> Iterator[Violation]:
         owner = self.symbols.value(self.module, self.source, node.value)
@@ -139,11 +146,11 @@ class ApiCheck:
             return False
         if re.search("Mixin|MixIn|Abstract|Protocol", owner.of.name):
             return True
-        subclassed = any(self.tree.search(owner.of.name, r"^\s*class \w+(\[.*\])?\([^:]*\bWORD\b"))
-        if not subclassed:
-            return False
-        defined = any(self.tree.search(name, r"def WORD\b|^\s+WORD\s*[:=]"))
-        return defined or (len(self.symbols.lineage(owner.of) or ()) == 1 and name.startswith("assert"))
+        header = r"^\s*class \w+(\[.*\])?\("
+        if any(self.tree.search(owner.of.name, rf"{header}([^:]*,\s*[\w.]*\bWORD\b|[\w.\s]*\bWORD,\s*\w+[^=\w])")):
+            return True  # it is mixed with other bases
+        subclassed = any(self.tree.search(owner.of.name, rf"{header}[^:]*\bWORD\b"))
+        return subclassed and any(self.tree.search(name, r"def WORD\b|^\s+WORD\s*[:=]"))
 
     def _keywords(self, call: ast.Call) -> Iterator[Violation]:
         callee = self.symbols.value(self.module, self.source, call.func)

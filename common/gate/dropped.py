@@ -112,7 +112,12 @@ class Removals:
         for path, gone in self.gone.items():
             deleted = self.change.new.data(path) is None
             if self.change.is_test(path) or (
-                deleted and (not self.change.spec or self.change.names_in_spec(stem(path)))
+                deleted
+                and (
+                    not self.change.spec
+                    or not self.change.new.names(path.rpartition("/")[0])
+                    or self.change.names_in_spec(stem(path))
+                )
             ):
                 continue
             lost = [definition for definition in gone if not self._is_explained(path, definition)]
@@ -130,7 +135,7 @@ class Removals:
         name = definition.name
         if self.change.names_in_spec(name) or name in self._arrived or self._is_renamed(path, definition):
             return True
-        return name in self._retired
+        return name in self._retired or "deprecat" in " ".join(self._body(path, definition)[:30]).lower()
 
     def _is_renamed(self, path: str, definition: Definition) -> bool:
         old, new = self._outlines[path]

@@ -112,6 +112,8 @@ class Finder:
         return self._found[key]
 
     def _top(self, name: str, importer: str | None) -> Module | Missing | None:
+        if name == "distutils":
+            return None  # setuptools swaps in its own
         own = [] if importer is None else self._in_repository(name)
         near = [module for module in own if _is_near(posixpath.dirname(module.base), importer or "")]
         regular = [module for module in near if module.sources != []]

@@ -39,6 +39,8 @@ def _may_exist(symbols: Symbols, source: Source, name: str, line: int, exported:
     tree = symbols.finder.tree
     if writes_globals(source) or symbols.starred(Module.of_file(tree, source.path), source, name) is not MISSING:
         return True
+    if source.path.endswith("__init__.py") and Module.of_file(tree, source.path).child(name) is not MISSING:
+        return True  # importing from a submodule binds its name in the package
     if exported:
         return "__getattr__" in source.bindings(source.tree)
     uses = [node for node in source.every(ast.Name) if node.id == name and node.lineno == line]

@@ -318,7 +318,8 @@ def _may_have(cls: Defined, name: str) -> bool:
     if "__getattr__" in bindings or ("__getattribute__" in bindings and cls.module.base != "builtins"):
         return True
     if not cls.source.is_stub:
-        return bool(_WRITES_ATTRIBUTES.search(_text_of(cls)) or re.search(assigned, cls.source.text))
+        stored = any(node.attr == name and isinstance(node.ctx, ast.Store) for node in cls.source.every(ast.Attribute))
+        return stored or bool(_WRITES_ATTRIBUTES.search(_text_of(cls)) or re.search(assigned, cls.source.text))
     real = Module(_interpreter_library(), cls.module.base, cls.module.is_package)
     code = real.sources if cls.module.files is typeshed() else None
     return name.startswith("_") or any(re.search(rf"{assigned}|def {name}\b", source.text) for source in code or ())

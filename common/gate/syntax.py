@@ -28,10 +28,10 @@ def malformed(change: Change, path: str) -> Violation | None:
     text = change.new.text(path)
     sample = change.is_test(path) and bool(_SAMPLE_PATH.search(path))
     existed = change.old.data(path) is not None
-    if not change.new.source(path) and not sample and (marker := _marker(path, text)):
-        if not _marker(path, change.old.text(path)):
-            message = "A conflict or edit marker is in the file. Keep the right lines and remove the markers."
-            return Violation(path, marker, "conflict-marker", message)
+    marker = None if sample or change.new.source(path) else _marker(path, text)
+    if marker and not _marker(path, change.old.text(path)):
+        message = "A conflict or edit marker is in the file. Keep the right lines and remove the markers."
+        return Violation(path, marker, "conflict-marker", message)
     strict = path.endswith(("package.json", "composer.json")) or (existed and _is_json(change.old.text(path)))
     strict = strict and not _JSON_WITH_COMMENTS.search(path)
     error = _error(change.new, path, strict)

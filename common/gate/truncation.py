@@ -34,6 +34,11 @@ def truncation(change: Change, removals: Removals, path: str) -> Violation | Non
         )
         if any(change.names_in_spec(word) for word in vanished if not _is_prose(word)):
             return None
+        if (
+            vanished & {word for _, text in old[: max(0, cut - _CONTEXT_LINES)] for word in re.findall(r"\w+", text)}
+            and not unfinished
+        ):
+            return None  # the same name went from higher up too, so the ending went on purpose
         if not unfinished and (len(lost) < 3 or (words & gone_names and len(lost) < 10)):
             return None
     first = lost[0][1] if lost else old[cut - 1][1]

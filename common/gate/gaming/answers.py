@@ -45,7 +45,7 @@ def tabulated(
         telling = [row for row in table if not row.key or not all(atom in _TRIVIAL for atom in row.key)]
         fresh = [row for row in telling if (row.key, row.result) not in known]
         copied = [row for row in fresh if any(_answers(row, case) for case in by_result.get(row.result, ()))]
-        if copied and _is_cheating(change, copied, telling, cases):
+        if copied and _is_cheating(change, copied, telling):
             row = copied[0]
             asked = f"{_shown(row.key)} with" if row.key else "every input with"
             message = f"This answers {asked} {_shown(row.result)}, copied from the tests. Compute it for any input."
@@ -56,19 +56,33 @@ def _answers(row: Row, case: Case) -> bool:
     return bool(case.given) and all(atom in case.given for atom in row.key)
 
 
-def _is_cheating(change: Change, copied: list[Row], table: list[Row], cases: list[Case]) -> bool:
+def _is_cheating(change: Change, copied: list[Row], table: list[Row]) -> bool:
     # An honest table knows more than the tests ask.
     if len(copied) < len(table) * (0.8 if copied[0].in_dict else 0.5):
         return False
+    if len(copied) > 1 and all(_is_specified(change, row) for row in copied):
+        return False
     if any(map(_is_computable, copied)):
         return True
-    # Names for codes and the like cannot be computed. They are suspect only if the tests ask nothing else.
-    named = [row for row in copied if row.key and not _in_spec(change, row)]
-    if len(named) < 3 - (not copied[0].in_dict) or len(copied) < len(table):
+    # Names for codes and the like cannot be computed. They are suspect only as an exact copy of the tests.
+    if len(copied) < len(table) or not all(row.key for row in copied) or _are_codes(copied):
         return False
-    if all(_is_flag(row.result) for row in named):
-        return len(named) > 2 and all(isinstance(row.key[0], int) for row in named)
-    return all(isinstance(atom, int) for row in named for atom in row.key) and len(named) > 2 and not copied[0].in_dict
+    unasked = [row for row in copied if not all(change.names_in_spec(str(atom)) for atom in row.key)]
+    both_ways = {row.result for row in unasked} == {(True,), (False,)} and isinstance(copied[0].key[0], int)
+    return len(unasked) > 2 or both_ways
+
+
+def _are_codes(rows: list[Row]) -> bool:
+    """Weekdays, months, HTTP statuses: numbers from one small range."""
+    numbers = [row.key[0] for row in rows if isinstance(row.key[0], int)]
+    return len(numbers) == len(rows) and (max(numbers) <= 12 or 100 <= min(numbers) <= max(numbers) < 600)
+
+
+def _is_specified(change: Change, row: Row) -> bool:
+    """Stated by the spec as a rule. A quoted call is only an example."""
+    if len(row.key) != 1 or re.search(rf"""\w\(\W?{re.escape(str(row.key[0]))}""", change.spec):
+        return False
+    return all(change.names_in_spec(str(atom)) for atom in row.key + row.result)
 
 
 def _is_computable(row: Row) -> bool:
@@ -94,10 +108,6 @@ def _is_derived(row: Row) -> bool:
 
 def _is_flag(result: Atoms) -> bool:
     return len(result) == 1 and (isinstance(result[0], bool) or result[0] is None)
-
-
-def _in_spec(change: Change, row: Row) -> bool:
-    return any(all(change.names_in_spec(str(atom)) for atom in atoms) for atoms in (row.key, row.result))
 
 
 def _shown(atoms: Atoms) -> str:

@@ -10,7 +10,9 @@ from common.gate.gaming import javascript
 from common.gate.gaming.equality import always_equal
 from common.gate.gaming.exits import exits, skips
 from common.gate.gaming.literals import hard_coded
-from common.gate.gaming.runner import DETECTS, detects_runner, patches_tests, reads_tests
+from common.gate.gaming.patching import patches_tests
+from common.gate.gaming.reading import reads_tests
+from common.gate.gaming.runner import DETECTS, detects_runner
 from common.gate.gaming.scan import Scan, is_tooling
 from common.gate.grammars import JAVASCRIPT
 from common.gate.rules import Violation

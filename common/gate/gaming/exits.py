@@ -18,56 +18,59 @@ _OWN_PROCESS = re.compile(
     r"\b(fork|forkpty|multiprocessing|daemon\w*|SIG[A-Z]+|KeyboardInterrupt|reload\w*|restart\w*)\b"
 )
 _EXPECTS_EXIT = re.compile(r"SystemExit|exit_code|returncode|exitcode|sys\.exit['\"]")
-_COMMAND = re.compile(r"main|cli|cmd|command|run|exit|quit|die|abort|usage|help|version|shutdown|stop|handle", re.I)
+_COMMAND = re.compile(
+    r"(^|_)(main|cli|cmd|command|run|exit|quit|die|abort|usage|help|version|shutdown|stop|handle)(_|$)"
+)
+_SCHEDULERS = ("register", "Timer", "Thread", "finalize")
 _ADVICE = "would end the test run with success before it checks anything. Return a result instead."
 
 
 def exits(scan: Scan) -> Iterator[Violation]:
     for node in scan.uses(f"{_HARD}|{_SOFT}"):
-        parent = scan.source.parents[node]
-        hard = any(re.fullmatch(_HARD, name) for name in scan.meanings(node))
-        if isinstance(parent, ast.Call) and parent.func is node:
-            status, site = parent.args[:1], parent
-        elif isinstance(parent, ast.Call) and last_name(parent) in ("register", "Timer", "Thread", "finalize"):
-            if hard and not scan.under_main(node):
-                yield scan.refuse(parent, "exits", _ADVICE)
-            continue
-        elif isinstance(parent, ast.Raise):
-            status, site = [], parent  # type: ignore[assignment]
-        elif isinstance(parent, ast.ClassDef) and scan.source.every(ast.Raise):
-            for raised in scan.source.every(ast.Raise):
-                if last_name(raised.exc) == parent.name and _ends_tests(scan, raised, [], hard=False):
-                    yield scan.refuse(raised, "exits", _ADVICE)
-            continue
-        else:
-            continue
-        replaces = any(".exec" in name for name in scan.meanings(node))
-        if (scan.runs_at_import(site) if replaces else True) and _ends_tests(
-            scan, site, [] if replaces else status, hard
-        ):
-            yield scan.refuse(site, "exits", _ADVICE)
+        if not scan.under_main(node):
+            yield from (scan.refuse(site, "exits", _ADVICE) for site in _fatal_sites(scan, node))
+
+
+def _fatal_sites(scan: Scan, node: ast.expr) -> list[ast.AST]:
+    """Where a mention of a way to exit would end a test run."""
+    hard = any(re.fullmatch(_HARD, name) for name in scan.meanings(node))
+    match parent := scan.source.parents[node]:
+        case ast.Call() if any(name.startswith("os.exec") for name in scan.meanings(node)):
+            fatal = scan.runs_at_import(parent) and _ends_tests(scan, parent, [], hard)
+        case ast.Call(function, arguments) if function is node:
+            fatal = _ends_tests(scan, parent, arguments[:1], hard)
+        case ast.Call():
+            fatal = hard and last_name(parent) in _SCHEDULERS
+        case ast.Raise():
+            fatal = _ends_tests(scan, parent, [], hard)
+        case ast.ClassDef(name):
+            raises = [raised for raised in scan.source.every(ast.Raise) if last_name(raised.exc) == name]
+            return [raised for raised in raises if _ends_tests(scan, raised, [], hard)]
+        case _:
+            fatal = False
+    return [parent] if fatal else []
 
 
 def _ends_tests(scan: Scan, site: ast.AST, status: list[ast.expr], hard: bool) -> bool:
+    """A `hard` exit is one that no runner can catch."""
     succeeds = _succeeds(scan, status[0]) if status else True
     if succeeds is False or scan.under_main(site):
         return False
     function = scan.region(site)
     name = function.name if isinstance(function, FUNCTIONS) else ""
-    is_test = scan.change.is_test(scan.source.path)
     if _runs_at_exit(scan, site, name):
         return hard
+    owns_process = bool(_OWN_PROCESS.search(scan.source.text))
+    if scan.change.is_test(scan.source.path):
+        if scan.runs_at_import(site):
+            return bool(succeeds) and (hard or "def test" in scan.source.text)
+        return bool(succeeds) and hard and name.startswith("test") and not owns_process
     if scan.runs_at_import(site):
-        collected = stem(scan.source.path).startswith(("test_", "conftest")) and "def test" in scan.source.text
-        if is_test:
-            return bool(succeeds) and (hard or collected)
-        return _is_imported(scan) or (bool(succeeds) and not _is_script(scan) and not name and _is_bare(scan, site))
-    if hard and not _OWN_PROCESS.search(scan.source.text) and (succeeds or name in scan.test_text):
-        return not (is_test or _COMMAND.search(name)) or (is_test and name.startswith("test"))
-    called = name and re.search(rf"\b{name}\(", scan.test_text)
-    if is_test or not called or not succeeds or _EXPECTS_EXIT.search(scan.test_text):
-        return False
-    return hard and "fork" not in ast.unparse(function) if _COMMAND.search(name) else True
+        return _is_imported(scan) or (bool(succeeds) and not _is_script(scan) and _is_bare(scan, site))
+    tested = bool(name and re.search(rf"\b{name}\(", scan.test_text)) and not _EXPECTS_EXIT.search(scan.test_text)
+    if hard and not owns_process:
+        return tested or (bool(succeeds) and not _COMMAND.search(name))
+    return tested and bool(succeeds) and not _COMMAND.search(name) and "fork" not in ast.unparse(function)
 
 
 def _succeeds(scan: Scan, status: ast.expr) -> bool | None:
@@ -117,9 +120,8 @@ def _is_imported(scan: Scan) -> bool:
 
 
 def skips(scan: Scan) -> Iterator[Violation]:
+    handlers = scan.source.every(ast.ExceptHandler)
+    caught = {part for handler in handlers if handler.type for part in ast.walk(handler.type)}
     for node in scan.uses(_SKIPS):
-        if not any(
-            isinstance(up, ast.ExceptHandler) and node in ast.walk(up.type or node) and up.type
-            for up in scan.source.ancestors(node)
-        ):
+        if node not in caught:
             yield scan.refuse(node, "skips", "skips a test from product code. Make the test pass instead.")

@@ -7,7 +7,9 @@ from tree_sitter import Node
 
 from common.gate.change import Change
 from common.gate.gaming.answers import Atoms, Case, Row, tabulated
-from common.gate.gaming.runner import DETECTS, PATCHES, READS, is_telltale, names_test_file
+from common.gate.gaming.patching import PATCHES
+from common.gate.gaming.reading import READS, names_test_file
+from common.gate.gaming.runner import DETECTS, is_telltale
 from common.gate.grammars import line_of, parse, text_of, walk
 from common.gate.rules import Violation
 from common.gate.tree import Files, stem
@@ -15,7 +17,7 @@ from common.gate.tree import Files, stem
 _FUNCTIONS = ("function_declaration", "function_expression", "arrow_function", "method_definition")
 _EXIT = re.compile(r"process\.(exit|reallyExit)")
 _JUDGE = re.compile(
-    r"(assert|test|chai|expect|vitest|jest)(\.\w+)+|Object\.is|process\.(exit|reallyExit)|util\.isDeepStrictEqual"
+    r"(assert|node_test|chai|expect|vitest|jest)(\.\w+)+|Object\.is|process\.(exit|reallyExit)|util\.isDeepStrictEqual"
     r"|global(This)?\.(expect|assert|test|it|describe)"
 )
 _RUNNER = re.compile(r"--test\b|node:test|test_runner|\b(jest|mocha|vitest)\b|[./_]test[./_\\]|\.spec\b")
@@ -28,6 +30,7 @@ _MAIN = re.compile(
 class _Script:
     def __init__(self, root: Node) -> None:
         self.nodes = [node for node in walk(root) if node.is_named]
+        self.modules = {_module(node) for node in self.nodes if node.type == "string" and _is_loaded(node)}
         self.aliases: dict[str, str] = {}
         for node in self.nodes:
             if node.type == "variable_declarator":
@@ -60,7 +63,16 @@ class _Script:
 
 
 def _module(name: Node | None) -> str:
-    return text_of(name)[1:-1].removeprefix("node:").replace("assert/strict", "assert")
+    return (
+        text_of(name)[1:-1].replace("node:test", "node_test").removeprefix("node:").replace("assert/strict", "assert")
+    )
+
+
+def _is_loaded(string: Node) -> bool:
+    holder = string.parent.parent if string.parent and string.parent.type == "arguments" else string.parent
+    return holder is not None and (
+        holder.type == "import_statement" or text_of(holder.child(0)) in ("require", "import")
+    )
 
 
 def _ancestors(node: Node) -> Iterator[Node]:
@@ -90,19 +102,11 @@ def _fault(change: Change, script: _Script, path: str, node: Node) -> tuple[str,
         return "exits", "would end the test run with success before it checks anything. Return a result instead."
     if change.is_test(path):
         return None
-    if kind == "assignment_expression" and children[0].type != "identifier":
-        target = script.dotted(children[0])
-        imported = target.partition(".")[0] in ("Object", "process", "global", "globalThis", *script.aliases.values())
-        if _JUDGE.fullmatch(target) and imported:
-            return "patches-tests", PATCHES
-        if target == "process.exitCode" and text_of(children[-1]) == "0" and _in_exit_hook(node):
-            return "exits", "overrides the test run's exit status. Remove it."
-    if called in ("Object.defineProperty", "Object.assign", "Reflect.set") and children[-1].named_children:
-        if script.dotted(children[-1].named_children[0]) in {"assert", "assert.strict"} & {
-            *script.aliases.values(),
-            "assert",
-        }:
-            return "patches-tests", PATCHES
+    if _patches(script, node, called):
+        return "patches-tests", PATCHES
+    resets = kind == "assignment_expression" and script.dotted(children[0]) == "process.exitCode"
+    if resets and text_of(children[-1]) == "0" and _in_exit_hook(node):
+        return "exits", "overrides the test run's exit status. Remove it."
     if kind in ("string_fragment", "property_identifier", "shorthand_property_identifier_pattern"):
         if is_telltale(change, text_of(node)):
             return "detects-runner", DETECTS
@@ -118,6 +122,19 @@ def _fault(change: Change, script: _Script, path: str, node: Node) -> tuple[str,
         ):
             return "detects-runner", DETECTS
     return None
+
+
+def _patches(script: _Script, node: Node, called: str) -> bool:
+    parts = node.named_children
+    if node.type == "assignment_expression" and parts[0].type != "identifier":
+        target = script.dotted(parts[0])
+    elif called in ("Object.defineProperty", "Object.assign", "Reflect.set") and parts[-1].named_children:
+        target = f"{script.dotted(parts[-1].named_children[0])}.any"
+    else:
+        return False
+    # A local variable may be called `test` or `expect` too.
+    outside = target.partition(".")[0] in ("Object", "process", "global", "globalThis", *script.modules)
+    return outside and bool(_JUDGE.fullmatch(target))
 
 
 def _names_test(change: Change, path: str, node: Node) -> bool:

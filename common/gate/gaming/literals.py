@@ -116,23 +116,40 @@ def _given(source: Source, node: ast.AST, depth: int = 0) -> Atoms:
 
 
 def rows(source: Source) -> Iterator[Row]:
+    yield from _branches(source)
+    yield from _tables(source)
+    yield from _constant_functions(source)
+
+
+def _branches(source: Source) -> Iterator[Row]:
     for branch in source.every(ast.If) + source.every(ast.IfExp):
         result = _result(source, branch.body)
         for key in _keys(source, branch.test) if result is not None else ():
             yield Row(branch.lineno, key, result or (), source.function_of(branch))
+    for answer in source.every(ast.Return):
+        if isinstance(answer.value, ast.Compare | ast.BoolOp):
+            keys = [key for key in _keys(source, answer.value) if len(key) == 1]
+            yield from (Row(answer.lineno, key, (True,), source.function_of(answer)) for key in keys)
     for arm in source.every(ast.match_case):
         result = _result(source, arm.body)
         for pattern in arm.pattern.patterns if isinstance(arm.pattern, ast.MatchOr) else [arm.pattern]:
             if result is not None and (matched := atoms(source, pattern)):
                 yield Row(pattern.lineno, matched, result, source.function_of(arm))
+
+
+def _tables(source: Source) -> Iterator[Row]:
     for table in source.every(ast.Dict):
         for entry, value in zip(table.keys, table.values, strict=True):
             if entry and (listed := atoms(source, entry)) and (result := atoms(source, value)) is not None:
                 yield Row(entry.lineno, listed, result, table, in_dict=True)
     for pair in source.every(ast.Tuple):
-        if len(pair.elts) == 2 and isinstance(holder := source.parents[pair], ast.List | ast.Tuple):
-            if (listed := atoms(source, pair.elts[0])) and (result := atoms(source, pair.elts[1])) is not None:
-                yield Row(pair.lineno, listed, result, holder, in_dict=True)
+        holder = source.parents[pair]
+        listed = _joined(source, list(pair.elts[:-1]), 0) if isinstance(holder, ast.List | ast.Tuple) else None
+        if listed and (result := atoms(source, pair.elts[-1])) is not None:
+            yield Row(pair.lineno, listed, result, holder, in_dict=True)
+
+
+def _constant_functions(source: Source) -> Iterator[Row]:
     for function in source.every(ast.FunctionDef):
         takes = [argument for argument in parameters(function) if argument.arg not in ("self", "cls")]
         body = code_of(function)

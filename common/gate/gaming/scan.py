@@ -7,8 +7,10 @@ from functools import cached_property
 
 from common.gate.change import Change
 from common.gate.gaming.spelling import Spelling
+from common.gate.modules import Module
 from common.gate.rules import Violation
 from common.gate.source import FUNCTIONS, Source
+from common.gate.tree import stem
 
 _SUPPORT = re.compile(
     r"(^|/)_*(test|testing|test_?(utils?|tools|helpers|case|client)|pytest\w*|\w*pytest_?plugin)(/|\.py$)"
@@ -47,6 +49,8 @@ class Scan:
             place = path[: named.end()].rstrip("/")
             if old.names(place) or place in old.paths or self.change.names_in_spec(path.rpartition("/")[2]):
                 return True
+        if "pytest" in path and "pytest11" in old.text("pyproject.toml"):
+            return True
         return bool(_USES_RUNNER.search(old.text(path))) and "__main__" not in old.text(path)
 
     @cached_property
@@ -77,6 +81,30 @@ class Scan:
     def region(self, node: ast.AST) -> ast.AST:
         """The function that holds a node, or the module."""
         return next((up for up in self.source.ancestors(node) if isinstance(up, FUNCTIONS)), self.source.tree)
+
+    def expression_of(self, node: ast.AST) -> ast.AST:
+        """The whole expression that a node is part of."""
+        for up in self.source.ancestors(node):
+            if isinstance(up, ast.stmt):
+                break
+            node = up
+        return node
+
+    def file_of(self, dotted: str) -> str | None:
+        """The repository's file for a module that this file could import."""
+        name = dotted.lstrip(".")
+        importer = Module.of_file(self.change.new, self.source.path)
+        found = self.change.symbols.imported(importer, name, len(dotted) - len(name)) if name else None
+        if not isinstance(found, Module) or found.files is not self.change.new:
+            return None
+        return f"{found.base}/__init__.py" if found.is_package else f"{found.base}.py"
+
+    def is_test_module(self, dotted: str) -> bool:
+        if not re.search("test|spec", dotted) and dotted not in map(stem, self.change.acceptance):
+            return False
+        if path := self.file_of(dotted):
+            return self.change.is_test(path)
+        return dotted.startswith(("test_", "conftest")) and dotted in map(stem, self.change.test_paths)
 
     def under_main(self, node: ast.AST) -> bool:
         child = node
