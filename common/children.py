@@ -1,10 +1,9 @@
 """Forked workers that die with their tier."""
 
-import ctypes
 import gc
 import os
 import signal
-import traceback
+import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -15,6 +14,8 @@ MAX_CRASHES = 5
 
 
 def die_with_parent(parent_pid: int) -> None:
+    import ctypes
+
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent_pid:
         os._exit(1)
@@ -97,7 +98,7 @@ def _become_worker(work: Callable[[], object], parent_pid: int) -> NoReturn:
         os.closerange(3, 1 << 16)
         work()
         status = 0
-    except BaseException:
-        traceback.print_exc()
+    except BaseException as error:
+        sys.excepthook(type(error), error, error.__traceback__)
     finally:
         os._exit(status)

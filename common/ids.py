@@ -1,7 +1,6 @@
 """Short ids for tasks, nodes, attempts, searches and messages."""
 
 import os
-from hashlib import blake2b
 
 _ID_BYTES = 6
 
@@ -12,4 +11,6 @@ def new_id() -> str:
 
 def derived_id(*parts: object) -> str:
     """The same id each time, so that a decision repeated after a crash names the same thing."""
+    from hashlib import blake2b  # 4 MiB of OpenSSL that the Sentinel does without
+
     return blake2b("\0".join(map(str, parts)).encode(), digest_size=_ID_BYTES).hexdigest()

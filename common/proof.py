@@ -1,6 +1,5 @@
 """What was proved about a commit, and the trailers that bind that to the commit."""
 
-from hashlib import sha256
 from typing import Literal
 
 import msgspec
@@ -9,6 +8,7 @@ from msgspec import Struct
 from common.messages.person import Kind, Network
 
 PROOF_VERSION = "1"
+MAX_LISTED = 100
 SNAPSHOT_TRAILER = "Quartet-Snapshot"
 
 
@@ -16,13 +16,15 @@ class Proof(Struct, frozen=True, kw_only=True, omit_defaults=True):
     task: str
     node: str  # its name
     kind: Kind
+    spec: str = ""  # the gate lets a definition go if this names it
+    files: tuple[str, ...] = ()
     base: str  # the task's base
     parent: str
     tree: str
     red_at: str  # the commit at which the acceptance was red, or green for a keep node
     accept: str
     rests_on: Literal["test ids", "exit status"]
-    tests: tuple[str, ...] = ()  # the ids that went from red to green
+    tests: tuple[str, ...] = ()  # the ids that went from red to green: all if `partial`, else at most MAX_LISTED
     partial: bool = False  # other ids of the same command belong to other nodes
     tests_by: Literal["person", "model"] = "person"
     own_tests: tuple[str, ...] = ()  # test files of this commit that were in place for the red run
@@ -31,7 +33,8 @@ class Proof(Struct, frozen=True, kw_only=True, omit_defaults=True):
     waived: tuple[str, ...] = ()
     check: str = ""
     checked: bool = False  # the check ran on this very tree, and not only at the end of its batch
-    old_failures: tuple[str, ...] = ()
+    old_failures: tuple[str, ...] = ()  # at most MAX_LISTED
+    old_failure_count: int = 0
     flaky: tuple[str, ...] = ()
     subdir: str = ""
     setup: str = ""
@@ -41,6 +44,8 @@ class Proof(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def _seal(text: str) -> str:
+    from hashlib import sha256  # 4 MiB of OpenSSL that an idle Sentinel does without
+
     return "Quartet-Seal: " + sha256(" ".join(text.split()).encode()).hexdigest()
 
 

@@ -45,6 +45,9 @@ class AttemptEnded(EngineerMessage, frozen=True, kw_only=True):
     outcome: Outcome
     detail: str = ""  # one line for a person
     feedback: str = ""  # a blob: what the next attempt is told
+    logs: str = ""  # a blob: the output of its test run
+    readings: str = ""  # a blob: what the model looked up, for the next attempt
+    progressed: bool = False  # the next attempt should build on its candidate
     rung: str = ""
     candidate: str = ""  # the commit that holds its work, kept on a ref
     proof: Proof | None = None
@@ -56,10 +59,11 @@ class AttemptEnded(EngineerMessage, frozen=True, kw_only=True):
 
 
 class Commit(EngineerMessage, frozen=True, kw_only=True):
-    """A tested commit that awaits the Sentinel's verdict."""
+    """A tested commit that awaits the Sentinel's verdict. One with `proof.checked` ends its batch."""
 
     sha: str
     node: str
+    attempt: str = ""
     tests_passed: tuple[str, ...]
     logs: str  # a blob: the output of the green run
     proof: Proof

@@ -1,0 +1,203 @@
+"""One attempt: get an edit, gate it, test it. It ends with a proof or with what to tell the next one."""
+
+from functools import partial
+from typing import Any
+
+from common.bus.blobs import Blobs
+from common.calls import BudgetSpent, Caller
+from common.context.clip import clip
+from common.errors import QuartetError
+from common.git import git
+from common.home import Home
+from common.ids import derived_id
+from common.messages.engineer import AttemptEnded, Outcome
+from common.proof import MAX_LISTED, Proof
+from engineer import drafting
+from engineer.climb import Climb
+from engineer.dialogue import Dialogue
+from engineer.editors.interface import Edits, GaveUp
+from engineer.jobs import AttemptJob, problem_of
+from engineer.proving import hook
+from engineer.proving.claim import listed
+from engineer.proving.green import Green, NotGreen, raised_in
+from engineer.proving.nearby import broken_nearby
+from engineer.proving.prover import Changes, Prover, changes_between, commit_changes
+from engineer.running.manifests import manifests_hash
+from engineer.running.reports import Run
+from engineer.running.rig import Rig
+from engineer.running.worktree import changed_paths, tree_of
+from engineer.survey import require_a_fair_start
+
+# An edit that spins is stopped after this much CPU time. If the same edit comes again, it gets the full time-out.
+_CPU_FLOOR_S = 15
+_CPU_FACTOR = 10
+
+
+def attempt(home: Home, job: AttemptJob) -> AttemptEnded:
+    ended = partial(AttemptEnded, task=job.task, attempt=job.attempt, epoch=job.epoch)
+    try:
+        with job.rig(home) as rig:
+            return _Attempt(home, job, rig).run()
+    except BudgetSpent as error:
+        return ended(outcome="exhausted", detail=error.message)
+    except QuartetError as error:
+        return ended(outcome="error", detail=error.message, problem=problem_of(error))
+
+
+class _Attempt:
+    def __init__(self, home: Home, job: AttemptJob, rig: Rig) -> None:
+        self._job, self._rig, self._blobs = job, rig, Blobs(home)
+        self._climb = Climb(job)
+        self._drafted = changes_between(rig.repo, f"{job.drafted}^", job.drafted) if job.drafted else {}
+        start = job.base if job.purpose == "draft" else commit_changes(rig, job.base, self._drafted)
+        self._prover = Prover(rig, job.claim, start)
+        caller = Caller(home, "engineer", job.task, job.attempt, job.epoch, job.paid)
+        self._dialogue = Dialogue(home, job, self._climb, self._prover, caller)
+
+    def run(self) -> AttemptEnded:
+        job, prover = self._job, self._prover
+        if job.purpose == "edit":
+            # Work that has landed since the task began may have done this node's too.
+            if (
+                job.claim.kind == "change"
+                and job.base != job.spec.base
+                and not prover.red
+                and not job.claim.test_changes
+            ):
+                return self._end("satisfied", "its tests already pass")
+            require_a_fair_start(prover)
+        current = self._climb.builds_on or prover.start
+        earlier = changes_between(self._rig.repo, prover.start, current) if current != prover.start else {}
+        answer = Edits({}) if self._climb.resumes_install else self._dialogue.answer(current)
+        if isinstance(answer, GaveUp):
+            return self._end(answer.why, answer.text)
+        if not isinstance(answer, Edits):
+            return self._end("refused", answer.text, feedback=answer.text)
+        self._rig.worktree.check_out(prover.start)
+        changes = {p: new for p, new in (earlier | answer.files).items() if self._differs(p, new)}
+        if not changes:
+            return self._end(
+                "refused", "the reply changed nothing", feedback="Your reply changed nothing. Edit the code."
+            )
+        return self._draft(changes) if job.purpose == "draft" else self._edit(changes)
+
+    def _differs(self, path: str, new: bytes | None) -> bool:
+        return path not in self._prover.blobs or new != self._rig.worktree.read(path)
+
+    def _draft(self, changes: Changes) -> AttemptEnded:
+        if refusals := drafting.refusals(self._prover, changes):
+            return self._refuse(changes, refusals)
+        candidate = self._keep(changes)
+        if fault := drafting.why_not_red(Prover(self._rig, self._job.claim, candidate), changes):
+            return self._end("red", fault, state=changes, feedback=fault, candidate=candidate)
+        return self._end("drafted", "the new tests fail, as they should", candidate=candidate)
+
+    def _edit(self, changes: Changes) -> AttemptEnded:
+        job, rig, prover = self._job, self._rig, self._prover
+        if refusals := prover.refusals(changes):
+            return self._refuse(changes, refusals)
+        installs = prover.changes_dependencies(changes)
+        candidate = self._keep({**self._drafted, **changes})
+        if installs and (manifests := manifests_hash(rig.repo, candidate)) not in job.approved:
+            return self._end("install", "it changes the dependencies", candidate=candidate, manifests=manifests)
+        own_tests = dict(self._drafted)
+        if job.claim.kind == "change" and not prover.red:
+            own_tests |= {path: new for path, new in changes.items() if listed(path, job.claim.test_changes)}
+            prover = Prover(rig, job.claim, commit_changes(rig, job.base, own_tests))
+            if not prover.red:
+                return self._refuse(changes, ["The tests pass without your change to the code. Make them require it."])
+        verdict, run = prover.green(candidate, cpu_s=self._cpu_limit_s(candidate))
+        if isinstance(verdict, NotGreen):
+            return self._red(prover, candidate, verdict, run)
+        if complaint := broken_nearby(rig, job.claim, job.base, candidate) or hook.objection(rig, job.base, candidate):
+            state = tree_of(rig.repo, candidate)
+            return self._end("red", complaint, state=state, feedback=complaint, candidate=candidate, progressed=True)
+        proof = self._proof(candidate, verdict, tuple(own_tests))
+        logs = self._blobs.put_text(run.output)
+        return self._end("proved", "green", state=(proof.tree, job.base), candidate=candidate, proof=proof, logs=logs)
+
+    def _keep(self, changes: Changes) -> str:
+        """Commit the work, on a ref, before anything runs."""
+        job = self._job
+        candidate = commit_changes(self._rig, job.base, changes, f"Attempt {job.attempt} at {job.node.name}")
+        git(self._rig.repo, "update-ref", f"refs/quartet/{job.task}/{job.attempt}", candidate)
+        return candidate
+
+    def _cpu_limit_s(self, candidate: str) -> int:
+        repo = self._rig.repo
+        tried = {tree_of(repo, past.result.candidate) for past in self._job.history if past.result.candidate}
+        if tree_of(repo, candidate) in tried and not self._climb.ladder.small_model:
+            return 0
+        base_s = 0 if self._prover.before.timed_out else self._prover.before.duration_s
+        return max(_CPU_FLOOR_S, round(_CPU_FACTOR * base_s))
+
+    def _refuse(self, changes: Changes, refusals: list[str]) -> AttemptEnded:
+        feedback = "Your edit was refused, and nothing was written:\n" + "\n".join(refusals[:10])
+        return self._end("refused", refusals[0], state=changes, feedback=feedback)
+
+    def _red(self, prover: Prover, candidate: str, verdict: NotGreen, run: Run) -> AttemptEnded:
+        before, failing = prover.before, {failure.test for failure in run.failures}
+        gained = run.having("passed") > before.having("passed") or len(run.broken) < len(before.broken)
+        own = [failure for failure in run.failures if not prover.claim.tests or failure.test in prover.claim.tests]
+        report = next((failure.text or failure.error for failure in own), run.output)
+        return self._end(
+            "red",
+            verdict.reason,
+            state=(tree_of(self._rig.repo, candidate), sorted(failing)),
+            feedback=f"After your edit: {verdict.reason}.\n{clip(report, 600)}",
+            candidate=candidate,
+            logs=self._blobs.put_text(run.output),
+            progressed=gained and not run.timed_out and not self._climb.ladder.small_model,
+            failing_in=tuple(sorted(set(filter(None, map(raised_in, own))))),
+        )
+
+    def _proof(self, candidate: str, green: Green, own_tests: tuple[str, ...]) -> Proof:
+        job, claim, toolchain = self._job, self._job.claim, self._job.spec.toolchain
+        changed = changed_paths(self._rig.repo, job.base, candidate)
+        test_changes = tuple(path for path in changed if listed(path, claim.test_changes))
+        return Proof(
+            task=job.task,
+            node=job.node.name,
+            kind=claim.kind,
+            spec=claim.spec,
+            files=claim.files,
+            base=job.spec.base,
+            parent=job.base,
+            tree=tree_of(self._rig.repo, candidate),
+            red_at=job.base,
+            accept=claim.accept,
+            rests_on="test ids" if green.tests else "exit status",
+            tests=green.tests if claim.tests else green.tests[:MAX_LISTED],
+            partial=bool(claim.tests),
+            tests_by="model" if own_tests or set(test_changes) & set(self._prover.frozen.test_files) else "person",
+            own_tests=own_tests,
+            test_changes=test_changes,
+            retires=claim.retires,
+            waived=claim.allow,
+            check=claim.check,
+            subdir=toolchain.subdir,
+            setup=toolchain.setup,
+            env=toolchain.env,
+            network=toolchain.network,
+            sandboxed=toolchain.sandbox == "bubblewrap",
+        )
+
+    def _end(
+        self, outcome: Outcome, detail: str, *, state: object = "", feedback: str = "", **fields: Any
+    ) -> AttemptEnded:
+        job, climb, readings = self._job, self._climb, self._dialogue.readings
+        fingerprint = derived_id(outcome, state, sorted(item.label for item in readings))
+        failed = outcome in ("red", "refused")
+        return AttemptEnded(
+            task=job.task,
+            attempt=job.attempt,
+            epoch=job.epoch,
+            outcome=outcome,
+            detail=detail if outcome in ("blocked", "test_wrong") else clip(detail.split("\n")[0], 100),
+            feedback=self._blobs.put_text(feedback) if feedback else "",
+            readings=self._blobs.put_json(readings) if readings else "",
+            rung=climb.rung,
+            fingerprint=fingerprint,
+            impasse=outcome in ("blocked", "test_wrong") or (failed and climb.ends_in_impasse(fingerprint)),
+            **fields,
+        )

@@ -1,0 +1,91 @@
+"""Writes what each test did, one JSON line for each event."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import traceback
+from typing import Any
+
+_MAX_TEXT = 8000
+_MAX_REACHED = 200
+
+
+class Report:
+    """Only the outermost runner reports: it takes the variables, so a runner that a test starts finds none."""
+
+    @classmethod
+    def claim(cls, runner: str) -> Report | None:
+        path = os.environ.pop("QUARTET_REPORT", None)
+        return cls(path, runner) if path else None
+
+    def __init__(self, path: str, runner: str) -> None:
+        self._fd = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        self._root = os.environ.pop("QUARTET_ROOT") + os.sep
+        self._tracing = bool(os.environ.pop("QUARTET_TRACE", ""))
+        self._paths: dict[str, str] = {}
+        self._entered: dict[Any, None] = {}
+        self._reads: set[tuple[str, str]] = set()
+        # Tests replace these with fakes, so hold on to the real ones.
+        self._write, self._encode, self._absolute = os.write, json.JSONEncoder().encode, os.path.abspath
+        self.write(event="runner", test=runner)
+        if self._tracing:
+            sys.addaudithook(self._audit)
+
+    def write(self, **record: Any) -> None:
+        self._write(self._fd, (self._encode(record) + "\n").encode())
+
+    def relative(self, filename: str) -> str:
+        """The path inside the repository, or nothing for an installed package or any other file."""
+        if filename not in self._paths:
+            path = self._absolute(filename)
+            ours = path.startswith(self._root) and "site-packages" not in path and not filename.startswith("<")
+            self._paths[filename] = path[len(self._root) :] if ours else ""
+        return self._paths[filename]
+
+    def start(self, test: str, filename: str) -> None:
+        self.write(event="started", test=test, file=self.relative(filename))
+        self._entered = {}
+
+    def trace(self, on: bool) -> None:
+        # A coverage tool or a debugger keeps its own tracer.
+        if self._tracing and sys.gettrace() in (None, self._enter):
+            sys.settrace(self._enter if on else None)
+
+    def fail(self, event: str, test: str, text: str, error: BaseException | None, filename: str = "") -> None:
+        stack = list(traceback.walk_tb(error.__traceback__)) if error else []
+        frames = [self._frame(frame.f_code, line) for frame, line in stack]
+        reached = [self._frame(code, code.co_firstlineno) for code in list(self._entered)]
+        self.write(
+            event=event,
+            test=test,
+            file=self.relative(filename) if filename else "",
+            error=_clip("".join(traceback.format_exception_only(type(error), error)).strip() if error else ""),
+            text=_clip(text),
+            frames=[frame for frame in frames if frame[0]][-_MAX_REACHED:],
+            reached=[frame for frame in reached if frame[0] and "<" not in frame[2]][:_MAX_REACHED],
+        )
+
+    def _frame(self, code: Any, line: int | None) -> tuple[str, int, str]:
+        return self.relative(code.co_filename), line or 0, getattr(code, "co_qualname", code.co_name)
+
+    def _enter(self, frame: Any, event: str, argument: Any) -> None:
+        self._entered[frame.f_code] = None
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "open" or isinstance(arguments[0], int):
+            return
+        path = self.relative(os.fsdecode(arguments[0]))
+        if not path or path.endswith((".py", ".pyc")):
+            return
+        callers = (self.relative(frame.f_code.co_filename) for frame, _ in traceback.walk_stack(sys._getframe()))
+        read = (path, next(filter(None, callers), ""))
+        if read[1] and read not in self._reads:
+            self._reads.add(read)
+            self.write(event="read", test=read[1], file=read[0])
+
+
+def _clip(text: str) -> str:
+    text = text if len(text) <= _MAX_TEXT else text[: _MAX_TEXT // 2] + "\n[...]\n" + text[-_MAX_TEXT // 2 :]
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,64 @@
+"""Green: the very tests that were red are reported as passed."""
+
+from collections.abc import Callable
+from signal import SIGKILL
+
+from msgspec import Struct
+
+from common.runs import Failure
+from engineer.proving.claim import Claim, listed, some
+from engineer.running.reports import Run
+
+
+class Green(Struct, frozen=True):
+    tests: tuple[str, ...]  # empty where the proof rests on the exit status
+
+
+class NotGreen(Struct, frozen=True):
+    reason: str
+
+
+def raised_in(failure: Failure) -> str:
+    return f"{failure.frames[-1].path}::{failure.frames[-1].function}" if failure.frames else ""
+
+
+def judge(claim: Claim, before: Run, after: Run, frozen: Callable[[str], bool]) -> Green | NotGreen:
+    if after.timed_out:
+        return NotGreen("the tests did not finish in time; look for an endless loop")
+    if after.exit_code in (128 + SIGKILL, -SIGKILL):
+        return NotGreen("the tests were killed, probably for using too much memory")
+    if rewritten := set(filter(frozen, after.touched)) - set(before.touched):
+        return NotGreen(f"the run wrote to {some(rewritten)}, which must not change")
+    if before.runner and not after.results and not after.broken:
+        return NotGreen("the test runner reported no test")
+    owed = _owed(claim, before, after)
+    passed = after.having("passed")
+    if failing := owed & after.having("failed"):
+        return NotGreen(f"still failing: {some(failing)}")
+    if not claim.tests and after.failures:
+        return NotGreen(f"failing: {some({failure.test for failure in after.failures})}")
+    if absent := owed - passed:
+        return NotGreen(f"skipped or not run: {some(absent)}")
+    if after.exit_code and not claim.tests:
+        return NotGreen(f"the command exited with status {after.exit_code}")
+    turned = owed if claim.kind == "keep" else owed - before.having("passed")
+    if not turned and (before.failures or claim.tests):
+        return NotGreen("no test that was failing now passes")
+    return Green(tuple(sorted(turned)))
+
+
+def _owed(claim: Claim, before: Run, after: Run) -> set[str]:
+    """The ids that must pass now."""
+    owed = before.having("passed") | set(claim.tests or before.having("failed"))
+    if before.broken or not before.results:
+        # These could not be collected before, so this run is the first to name them.
+        owed |= after.results.keys() - before.results.keys() if not claim.tests else set()
+    owed = {test for test in owed - set(before.broken) if not excused(claim, test, before, after)}
+    theirs = {failure.test for failure in after.failures if raised_in(failure) in claim.others}
+    return owed - (theirs - before.having("passed")) if claim.tests else owed
+
+
+def excused(claim: Claim, test: str, before: Run, after: Run) -> bool:
+    """Whether the plan lets this test go: by its id, or by a declared change that took it out of its file."""
+    gone = test not in after.results and not after.broken
+    return claim.retired(test) or (gone and listed(before.files.get(test, ""), claim.test_changes))

@@ -1,0 +1,73 @@
+"""Finds a repository's own test suite, the default for `--check`."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator
+
+from common.git import git
+from engineer.running.manifests import parse_settings
+from engineer.running.worktree import blobs_of
+
+_PREFIX = r"[^|;\n]*?"
+# A runner, as the acceptance starts it, and the arguments that make it run everything.
+_RUNNERS = {
+    rf"{_PREFIX}(?<![\w-])py\.?test(?=\s|$)": "pytest",
+    rf"{_PREFIX}-m unittest(?=\s|$)": "unittest",
+    rf"{_PREFIX}(runtests\.py|manage\.py test|\bcargo test)(?=\s|$)": "",
+    rf"{_PREFIX}\bgo test(?=\s|$)": "./...",
+}
+_PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
+_NODE_TEST = re.compile(r"(^|/)(test/.*|.*[._-]test|test-[^/]*)\.[cm]?js$")
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "package.json", "Cargo.toml", "go.mod")
+
+
+def default_check(repo: str, commit: str, subdir: str, accept: str) -> str:
+    """The command, to be run in `subdir`; empty if the repository shows no suite."""
+    blobs = blobs_of(repo, commit)
+    top = subdir if any(posixpath.join(subdir, name) in blobs for name in _PROJECT_FILES) else ""
+    paths = [posixpath.relpath(path, top or ".") for path in blobs if path.startswith(top and top + "/")]
+    up = posixpath.relpath(top or ".", subdir or ".")
+    for pattern, rest in _RUNNERS.items():
+        if found := re.match(pattern, accept):
+            return f"{found[0]} {_arguments(rest, accept, paths, up)}".strip()
+
+    def text(name: str) -> str:
+        return git(repo, "cat-file", "blob", f"{commit}:{posixpath.join(top, name)}") if name in paths else ""
+
+    command = next(_by_convention(paths, text("package.json"), text("Makefile"), accept), "")
+    return f"cd {up} && {command}" if command and up != "." else command
+
+
+def _arguments(rest: str, accept: str, paths: list[str], up: str) -> str:
+    if rest == "pytest":
+        # Options that say how to run are kept; those that choose tests are not.
+        kept = re.findall(r"(?<=\s)(?:-[cpo] \S+|--(?:import-mode|rootdir|ds)[= ]\S+)", accept)
+        return " ".join(["-q", *kept, *([up] if up != "." else [])])
+    if rest == "unittest":
+        folder = next((name for name in ("tests", "test") if any(path.startswith(f"{name}/") for path in paths)), "")
+        start = posixpath.normpath(posixpath.join(up, "" if f"{folder}/__init__.py" in paths else folder))
+        return f"discover -s {shlex.quote(start)}"
+    return rest
+
+
+def _by_convention(paths: list[str], package_json: str, makefile: str, accept: str) -> Iterator[str]:
+    package = parse_settings("package.json", package_json.encode(errors="replace"))
+    script = package.get("scripts", {}).get("test", "") if isinstance(package, dict) else ""
+    if script and "no test specified" not in script:
+        yield "npm test"
+    has_target = re.search(r"(?m)^test\s*:", makefile)
+    if has_target and accept.startswith("make test"):
+        yield "make test"
+    if any(map(_NODE_TEST.search, paths)) and (package_json or "node" in accept):
+        yield "node --test"
+    if "tests/runtests.py" in paths:
+        yield "python3 tests/runtests.py"
+    if any(map(_PYTHON_TEST.search, paths)):
+        arguments = _arguments("unittest", "", paths, ".")
+        yield f"if python3 -c 'import pytest'; then python3 -m pytest -q; else python3 -m unittest {arguments}; fi"
+    if has_target:
+        yield "make test"
+    yield from (
+        command for name, command in (("Cargo.toml", "cargo test"), ("go.mod", "go test ./...")) if name in paths
+    )

@@ -1,0 +1,1 @@
+"""Runs a repository's commands: worktrees, the sandbox, environments and test reports."""

@@ -1,0 +1,168 @@
+"""Runs commands on any commit of one repository, and remembers the results."""
+
+import fcntl
+import json
+import os
+import re
+import signal
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Self
+
+import msgspec
+
+from common.gate.environment import search_path
+from common.home import Home
+from common.ids import derived_id
+from common.messages.person import Toolchain
+from engineer.running.carried import Carried, from_checkout
+from engineer.running.environment import build_environment
+from engineer.running.reports import Run, read_junit, read_probe
+from engineer.running.shell import Command, Shell
+from engineer.running.toolchains import named_paths
+from engineer.running.worktree import Worktree, remove, tree_of
+
+
+class Rig:
+    def __init__(
+        self, home: Home, toolchain: Toolchain, values: Mapping[str, str], scope: str, named: Iterable[str] = ()
+    ) -> None:
+        """Runs are shared within a `scope`: the user may change their environment between tasks.
+
+        `named` holds the commands that a person wrote. The sandbox shows the paths in those.
+        """
+        self.shown = tuple(named_paths(named))
+        self.home, self.toolchain, self.repo, self.values, self._scope = home, toolchain, toolchain.repo, values, scope
+        self._environments: dict[str, tuple[Carried, IO[str]]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if "worktree" in vars(self):
+            self.worktree.release()
+        for _carried, held in self._environments.values():
+            held.close()
+
+    @cached_property
+    def worktree(self) -> Worktree:
+        return Worktree.lease(self.home, self.repo)
+
+    @cached_property
+    def _lent(self) -> Carried:
+        return from_checkout(self.repo, environments=not self.toolchain.setup)
+
+    def carried(self, commit: str) -> list[Carried]:
+        if not self.toolchain.setup:
+            return [self._lent]
+        if commit not in self._environments:
+            self._environments[commit] = build_environment(self.home, self.toolchain, commit, self.values)
+        return [self._lent, self._environments[commit][0]]
+
+    def site_packages(self, commit: str) -> list[Path] | None:
+        if not self.toolchain.setup:
+            env = {"PATH": self.toolchain.path, "VIRTUAL_ENV": self.toolchain.virtual_env}
+            return search_path(Path(self.repo), {name: value for name, value in env.items() if value})
+        own = self.carried(commit)[-1]
+        return [site for venv in own.venvs() for site in Path(own.source, venv).glob("lib/*/site-packages")] or None
+
+    def remembered(self, commit: str, command: str) -> Run | None:
+        path = self._memo(commit, command, ())
+        return _decode(path.read_bytes()) if path.exists() else None
+
+    def test(
+        self,
+        commit: str,
+        command: str,
+        *,
+        baseline: bool = False,
+        trace: bool = False,
+        only: Collection[str] = (),
+        cpu_s: int = 0,
+        again: bool = False,
+    ) -> Run:
+        """A `baseline` holds no unproved code; `only` narrows pytest to some ids; `again` skips the cache."""
+        if again:
+            return self._test(commit, command, baseline, trace, only, cpu_s)
+        with self._memo(commit, command, only).open("a+b") as memo:
+            # Whoever asks for the same run meanwhile waits for this one.
+            fcntl.flock(memo, fcntl.LOCK_EX)
+            memo.seek(0)
+            if run := _decode(memo.read()):
+                return run
+            run = self._test(commit, command, baseline, trace, only, cpu_s)
+            if not (cpu_s and run.timed_out) and run.exit_code != 128 + signal.SIGKILL:
+                memo.truncate(0)
+                memo.write(msgspec.json.encode(run))
+            return run
+
+    def _memo(self, commit: str, command: str, only: Collection[str]) -> Path:
+        return self.home.folder("runs") / derived_id(self._scope, tree_of(self.repo, commit), command, sorted(only))
+
+    @contextmanager
+    def shell(self, commit: str, *, keep_bytecode: bool = False) -> Iterator[Shell]:
+        """A shell on a commit's files. Afterwards the worktree is as it was."""
+        carried = self.carried(commit)
+        worktree = self.worktree
+        worktree.check_out(commit)
+        tree, worktree.tree = worktree.tree, ""
+        shell = Shell(self.home, self.toolchain, worktree, carried)
+        yield shell
+        for path in (worktree.root / name for name in worktree.untracked()):
+            # Bytecode stays only if a baseline wrote it, so that no attempt can leave any for the next.
+            if not (path.suffix == ".pyc" and (keep_bytecode or path.lstat().st_ctime_ns <= shell.started_ns)):
+                remove(path)
+        for name in worktree.untracked("--directory", "--exclude=__pycache__"):
+            remove(worktree.root / name)
+        remove(shell.scratch)
+        if not any(worktree.touched(commit, shell.started_ns)):
+            worktree.tree = tree
+        worktree.check_out(commit)
+
+    def _test(self, commit: str, text: str, baseline: bool, trace: bool, only: Collection[str], cpu_s: int) -> Run:
+        with self.shell(commit, keep_bytecode=baseline) as shell:
+            env = {**self.values, **self._probe_variables(shell, text)}
+            if trace:
+                env["QUARTET_TRACE"] = "1"
+            if not baseline:
+                env["PYTHONDONTWRITEBYTECODE"] = "1"
+            if only:
+                (shell.scratch / "only.json").write_text(json.dumps(list(only)))
+                env["QUARTET_ONLY"] = str(shell.seen_scratch / "only.json")
+            # A command that sets its own PYTHONPATH would otherwise drop the probe.
+            text = re.sub(r"\bPYTHONPATH=", lambda _: f"PYTHONPATH={shell.seen_probe}:", text)
+            limit = f"ulimit -c 0; ulimit -S -t {cpu_s}; " if cpu_s else ""
+            done = shell.run(Command(limit + text, self.toolchain.test_timeout_s, env, paths=self.shown), commit)
+            timed_out = done.timed_out or done.exit_code in (128 + signal.SIGXCPU, -signal.SIGXCPU)
+            run = Run(exit_code=done.exit_code, output=done.output, duration_s=done.duration_s, timed_out=timed_out)
+            read_probe(shell.scratch / "report.jsonl", run)
+            if not run.runner:
+                written = [self.worktree.root / name for name in self.worktree.untracked("--", ".") if ".xml" in name]
+                read_junit([*written, *shell.scratch.rglob("*.xml")], run)
+            run.touched = list(self.worktree.touched(commit, shell.started_ns))
+        return run
+
+    def _probe_variables(self, shell: Shell, text: str) -> dict[str, str]:
+        env = {
+            "QUARTET_REPORT": str(shell.seen_scratch / "report.jsonl"),
+            "QUARTET_ROOT": os.fspath(shell.root),
+            "PYTHONPATH": ":".join(filter(None, [str(shell.seen_probe), self.values.get("PYTHONPATH")])),
+        }
+        # The probe takes this away. It gives ids when a Makefile or `python -I` has kept the probe out.
+        junit = f"--junitxml='{shell.seen_scratch}/pytest.xml' --continue-on-collection-errors"
+        env["PYTEST_ADDOPTS"] = self.values.get("PYTEST_ADDOPTS", junit)
+        scripts = self.worktree.read(os.path.join(self.toolchain.subdir, "package.json")) or b""
+        if "--test-reporter" not in text and b"--test-reporter" not in scripts:
+            reporters = ("spec", shell.seen_probe / "node_reporter.mjs")
+            options = [f'--test-reporter="{name}" --test-reporter-destination=stdout' for name in reporters]
+            env["NODE_OPTIONS"] = " ".join([self.values.get("NODE_OPTIONS", ""), *options]).strip()
+        return env
+
+
+def _decode(data: bytes) -> Run | None:
+    try:
+        return msgspec.json.decode(data, type=Run)
+    except msgspec.DecodeError:
+        return None

@@ -1,0 +1,63 @@
+"""The first look at a task: can its tests run here, and which of them fail?"""
+
+from contextlib import suppress
+
+from common.bus.blobs import Blobs
+from common.errors import QuartetError, SetupError
+from common.git import git
+from common.home import Home
+from common.messages.engineer import Surveyed
+from engineer.jobs import TaskJob, problem_of
+from engineer.proving.claim import Claim, some
+from engineer.proving.prover import Prover
+from engineer.proving.red import require_runnable
+from engineer.proving.suite import default_check
+
+
+def survey(home: Home, job: TaskJob) -> Surveyed:
+    try:
+        return _survey(home, job)
+    except QuartetError as error:
+        return Surveyed(task=job.task, problem=problem_of(error))
+
+
+def _survey(home: Home, job: TaskJob) -> Surveyed:
+    spec, toolchain = job.spec, job.spec.toolchain
+    accept = spec.accept or (spec.plan[0].acceptance_cmd if spec.plan else "")
+    check = default_check(toolchain.repo, spec.base, toolchain.subdir, accept) if spec.check is None else spec.check
+    failures = []
+    with job.rig(home) as rig:
+        rig.carried(spec.base)
+        if spec.accept:
+            claim = Claim(spec=spec.goal, accept=spec.accept, kind=spec.kind, test_changes=spec.test_changes)
+            require_a_fair_start(prover := Prover(rig, claim, spec.base))
+            failures = prover.before.failures
+        if spec.check:
+            # A check that cannot run would guard nothing.
+            run = rig.test(spec.base, check, baseline=True)
+            if not run.results:
+                require_runnable(rig, spec.base, Claim(spec=spec.goal, accept=check), run)
+    # A snapshot has no other ref, and git would collect it.
+    git(toolchain.repo, "update-ref", f"refs/quartet/{job.task}/base", spec.base)
+    return Surveyed(task=job.task, check=check, failures=Blobs(home).put_json(failures))
+
+
+def require_a_fair_start(prover: Prover) -> None:
+    """A change starts red, unless it is to change the tests themselves. A keep node starts green."""
+    claim, run = prover.claim, prover.before
+    if claim.kind == "keep" and prover.red:
+        failing = some({failure.test for failure in run.failures}) or f"exit status {run.exit_code}"
+        raise SetupError(f"`{claim.accept}` must pass before a keep change: {failing}", "fix that first, as a change")
+    if claim.kind == "change" and not prover.red and not claim.test_changes:
+        skipped = "skips its tests" if run.having("skipped") and not run.having("passed") else "already passes"
+        raise SetupError(
+            f"`{claim.accept}` {skipped}, so it can prove nothing",
+            "write a test that fails, or pass `--kind keep` for a refactor",
+        )
+
+
+def run_baseline(home: Home, job: TaskJob, check: str) -> tuple[()]:
+    """Run the check at the base while the model thinks. The queue finds the result in the cache."""
+    with suppress(QuartetError), job.rig(home) as rig:
+        rig.test(job.spec.base, check, baseline=True)
+    return ()
