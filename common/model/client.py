@@ -1,7 +1,6 @@
 """One streamed model call, with every retry and deadline. A call is aborted by killing the process that makes it."""
 
 import gc
-import re
 import time
 from collections.abc import Callable, Set
 from dataclasses import dataclass, field
@@ -64,7 +63,7 @@ def complete(
         latest = asyncio.run(_request(spec, prompt, refused, on_text, patience))
         if latest.failure is None:
             return _reply(spec, prompt, dialects.prefill(spec, prompt), latest, failed)
-        if named := _refused_parameters(latest.failure, dialects.OPTIONAL_PARAMETERS) - refused:
+        if named := failures.refused_parameters(latest.failure, dialects.OPTIONAL_PARAMETERS) - refused:
             refused |= named
             continue
         if error := failures.lasting_error(spec, latest.failure):
@@ -74,12 +73,6 @@ def complete(
         if pause_s is None:
             raise failures.given_up(spec, latest.failure, len(failed))
         time.sleep(pause_s)
-
-
-def _refused_parameters(failure: Failure, optional: tuple[str, ...]) -> set[str]:
-    if failure.status not in (400, 422):
-        return set()
-    return {name for name in optional if re.search(rf"\b{name}(_sequences)?\b", failure.detail)}
 
 
 def _pause_s(history: list[Failure], patience: Patience) -> float | None:

@@ -46,6 +46,12 @@ def _seconds(retry_after: str | None) -> float | None:
         return None
 
 
+def refused_parameters(failure: Failure, optional: tuple[str, ...]) -> set[str]:
+    if failure.status not in (400, 422) or _OVERFLOW.search(failure.detail):
+        return set()
+    return {name for name in optional if re.search(rf"\b{name}(_sequences)?\b", failure.detail)}
+
+
 def lasting_error(spec: ModelSpec, failure: Failure) -> QuartetError | None:
     """The error to raise at once, or None where another try may succeed."""
     status = failure.status

@@ -116,7 +116,7 @@ def install(source: Path, target: Path) -> None:
         partial.mkdir()
         try:
             # A process of its own gives the memory back; it shares the lock in case it outlives this one.
-            command = [sys.executable, "-P", "-m", "common.model.local.convert", source, partial]
+            command = [sys.executable, "-P", "-m", "common.model.local.convert", str(source), str(partial)]
             done = subprocess.run(
                 command, env=os.environ | NO_TELEMETRY, capture_output=True, text=True, pass_fds=[lock.fileno()]
             )

@@ -8,6 +8,10 @@ def mean(values):
 
 def median(values):
     """Return the median of a list of numbers."""
+    if not values:
+        return 0.0
     ordered = sorted(values)
     middle = len(ordered) // 2
-    return ordered[middle]
+    if len(ordered) % 2 == 1:
+        return ordered[middle]
+    return (ordered[middle - 1] + ordered[middle]) / 2
