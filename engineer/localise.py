@@ -14,7 +14,7 @@ from common.runs import Frame
 from engineer.editors.interface import Brief
 
 # What each clue is worth. A person's or a plan's word outweighs a traceback, and that outweighs mere nearness.
-_PLANNED, _STUB, _NAMED, _RAISED, _REACHED, _CALLED, _IMPORTED = 12.0, 6.0, 4.0, 4.0, 2.0, 1.5, 0.5
+_PLANNED, _STUB, _NAMED, _RAISED, _REACHED, _CALLED, _IMPORTED = 12.0, 6.0, 4.0, 5.0, 2.0, 1.5, 0.5
 # Bounds that keep the cost the same in a large repository and under a large failure.
 _FAILURES, _TESTS, _CANDIDATES, _OUTPUT_CHARS, _FEW_FILES = 20, 5, 60, 100_000, 12
 
@@ -33,6 +33,7 @@ class Location:
     """Each list starts with the likeliest."""
 
     files: tuple[str, ...]  # editable files that exist
+    likely: int  # how many of them score near the first
     symbols: dict[Symbol, float]  # their definitions, with scores
     lines: dict[str, list[int]]  # lines that the output points at, in any file
     tests: tuple[Symbol, ...]  # the failing tests, or their files
@@ -45,6 +46,7 @@ def localise(brief: Brief, index: CodeIndex) -> Location:
     clues = _Clues(brief, index)
     clues.from_plan()
     clues.from_failures()
+    clues.from_functions_entered()
     clues.from_paths()
     clues.from_tests()
     clues.from_missing_names()
@@ -63,7 +65,8 @@ class _Clues:
         self.scores: defaultdict[Symbol, float] = defaultdict(float)  # a file's own score is under an empty name
         self.lines: defaultdict[str, list[int]] = defaultdict(list)
         self.tests: list[Symbol] = []
-        self.new_files = [path for path in brief.files if path not in index.paths and not set(path) & set("*?")]
+        planned = [*brief.files, *(Symbol.parse(each).path for each in brief.symbols)]
+        self.new_files = [path for path in planned if path not in index.paths and not set(path) & set("*?")]
         self.new_names: list[Symbol] = []
 
     def from_plan(self) -> None:
@@ -73,7 +76,6 @@ class _Clues:
             self.scores[symbol] += _PLANNED
 
     def from_failures(self) -> None:
-        reach: Counter[Frame] = Counter()
         for failure in self.failures:
             path, *names = failure.test.partition("[")[0].split("::")
             if path in self.index.paths:
@@ -84,16 +86,27 @@ class _Clues:
             self.tests += [self._around(frame) for frame in inward if is_test_path(frame.path)]
             for depth, frame in enumerate([each for each in reversed(inward) if self._open(each.path)][:_CANDIDATES]):
                 self.scores[self._around(frame)] += _RAISED / (1 + depth) / len(self.failures)
-            reach.update(frame for frame in reversed(failure.reached) if self._open(frame.path))
+
+    def from_functions_entered(self) -> None:
+        reach = Counter(frame for each in self.failures for frame in reversed(each.reached) if self._open(frame.path))
+        entered: dict[Symbol, float] = {}
         # What every failing test enters comes first; among those, what was entered last, nearest to the failure.
         for rank, (frame, count) in enumerate(reach.most_common(_CANDIDATES)):
-            if (symbol := self._around(frame)).name:
-                self.scores[symbol] += _REACHED * count / len(self.failures) * (1 - rank / _CANDIDATES / 2)
+            if found := self.index.module(frame.path).at_line(frame.line):
+                # More code has more room for a fault: a wrapper that only passes a call on has little.
+                size = min(0.5 + len(found.uses) / 16, 1.5)
+                share = count / len(self.failures) * (1 - rank / _CANDIDATES / 2)
+                # Its lambdas and comprehensions are entered too, and are no further evidence.
+                symbol = Symbol(frame.path, found.name)
+                entered[symbol] = max(entered.get(symbol, 0), _REACHED * share * size)
+        for symbol, score in entered.items():
+            self.scores[symbol] += score
 
     def from_paths(self) -> None:
         said = [self.brief.spec, self.brief.feedback, *(item.label for item in self.brief.items)]
         said += [item.text[:_OUTPUT_CHARS] for item in self.brief.items if item.required]
-        for text, weight in ((self.brief.acceptance_cmd, _CALLED), ("\n".join(said), _NAMED), (self.output, _CALLED)):
+        has_tests = bool(self.tests)
+        for text, weight in (("\n".join(said), _NAMED), (self.output, _CALLED), (self.brief.acceptance_cmd, _CALLED)):
             named: dict[str, None] = {}
             for word, *numbers in dict.fromkeys(_PATH.findall(text)):
                 if path := self._tracked(word.rstrip(".")):
@@ -102,7 +115,7 @@ class _Clues:
             named |= dict.fromkeys(path for path in self.index.paths if " " in path and path in text)
             for path in named:
                 self.scores[Symbol(path, "")] += weight
-                if is_test_path(path) and all(test.path != path for test in self.tests):
+                if is_test_path(path) and not has_tests and all(test.path != path for test in self.tests):
                     self.tests.append(Symbol(path, ""))
 
     def from_tests(self) -> None:
@@ -162,13 +175,15 @@ class _Clues:
                 self.scores[symbol] += _STUB
 
     def location(self) -> Location:
-        files = self._files()
+        scores = self._files()
+        files = list(scores)
         sure = bool(files or self.new_files)
         if not files and len(everything := sorted(filter(self._open, self.index.paths))) <= _FEW_FILES:
             files = [path for path in everything if not posixpath.basename(path).startswith(".")]
         ranked = sorted(self.scores.items(), key=lambda pair: -pair[1])
         return Location(
             tuple(files),
+            sum(score >= scores[files[0]] / 4 for score in scores.values()) or len(files),
             {each: score for each, score in ranked if each.path in files and self.index.definition(each)},
             dict(self.lines),
             tuple(dict.fromkeys(self.tests))[:_TESTS],
@@ -182,13 +197,13 @@ class _Clues:
         wanted = path in self.brief.files or self.brief.drafting_tests or not is_test_path(path)
         return path in self.index.paths and wanted and (self.brief.drafting_tests or self.brief.editable(path))
 
-    def _files(self) -> list[str]:
+    def _files(self) -> dict[str, float]:
         best: defaultdict[str, float] = defaultdict(float)
         for symbol, score in self.scores.items():
             if self._open(symbol.path):
                 own = self.scores.get(Symbol(symbol.path, ""), 0) if symbol.name else 0
                 best[symbol.path] = max(best[symbol.path], score + own)
-        return sorted(best, key=lambda path: (-best[path], path))[:_CANDIDATES]
+        return dict(sorted(best.items(), key=lambda pair: (-pair[1], pair[0]))[:_CANDIDATES])
 
     def _around(self, frame: Frame) -> Symbol:
         found = self.index.module(frame.path).at_line(frame.line)

@@ -55,17 +55,18 @@ def tasks(part: str) -> Iterator[Task]:
 def _task(library: str, number: int) -> Task:
     saved = supplies.folder("mutants") / f"{library}-{number}.json"
     if not saved.exists():
-        sites = _sites(library)
-        # Each number draws from its own slice, so that no two tasks are the same bug.
-        found = next(filter(None, (_plant(library, number, *site) for site in sites[number::_EACH])))
+        # Each number draws from functions of its own, so that no two tasks are alike.
+        functions = list(dict.fromkeys(function for function, _ in _sites(library)))[number::_EACH]
+        sites = (site for function, site in _sites(library) if function in functions)
+        found = next(filter(None, (_plant(library, number, *site) for site in sites)))
         saved.with_suffix(".part").write_bytes(msgspec.json.encode(found))
         saved.with_suffix(".part").replace(saved)
     return msgspec.json.decode(saved.read_bytes(), type=Task)
 
 
 @cache
-def _sites(library: str) -> list[tuple[str, int, int, int]]:
-    """Each token that can be swapped: its file, line and columns."""
+def _sites(library: str) -> list[tuple[str, tuple[str, int, int, int]]]:
+    """Each token that can be swapped: its function, then its file, line and columns."""
     root = supplies.source_release(library)
     name = library.partition("==")[0]
     paths = sorted(str(each.relative_to(root)) for each in (*root.glob(f"{name}.py"), *root.glob(f"{name}/**/*.py")))
@@ -76,7 +77,7 @@ def _sites(library: str) -> list[tuple[str, int, int, int]]:
         for line, start, end in sorted(_spans(ast.parse(source))):
             inside = module.at_line(line)
             if inside and inside.kind == "function" and lines[line - 1][start:end].decode().strip() in _SWAPS:
-                sites.append((path, line, start, end))
+                sites.append((f"{path}::{inside.name}", (path, line, start, end)))
     random.Random(library).shuffle(sites)
     return sites
 

@@ -7,7 +7,7 @@ import re
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import msgspec
@@ -103,19 +103,17 @@ class CodeIndex:
     def path_of(self, module: str, importer: str = "") -> str | None:
         """The file that `import module` loads from this repository, if any."""
         stem = module.lstrip(".").replace(".", "/")
-        for root in self.import_roots(module, importer):
-            for candidate in (root / stem / "__init__.py", root / f"{stem}.py"):
-                if str(candidate) in self.paths:
-                    return str(candidate)
-        return None
+        names = (f"{stem}/__init__.py", f"{stem}.py") if stem else ("__init__.py",)
+        candidates = (root + name for root in self._import_roots(module, importer) for name in names)
+        return next((each for each in candidates if each in self.paths), None)
 
-    def import_roots(self, module: str, importer: str) -> list[PurePosixPath]:
-        """The folders in which an import is looked up, likeliest first."""
-        parents = list(PurePosixPath(importer).parents) or [PurePosixPath()]
+    def _import_roots(self, module: str, importer: str) -> list[str]:
+        """The folders in which an import is looked up, likeliest first, each with its last slash."""
+        parents = [*(importer[: slash.end()] for slash in reversed([*re.finditer("/", importer)])), ""]
         if level := len(module) - len(module.lstrip(".")):
             return parents[level - 1 : level]
-        outside_packages = [each for each in parents if not each.name or f"{each}/__init__.py" not in self.paths]
-        return [each / below for each in outside_packages for below in ("", "src", "lib", "python")]
+        outside_packages = [each for each in parents if not each or f"{each}__init__.py" not in self.paths]
+        return [each + below for each in outside_packages for below in ("", "src/", "lib/", "python/")]
 
     def _summary(self, source: bytes) -> Module:
         # Hashed here, not taken from a listing, so that a file edited since then cannot poison the cache.

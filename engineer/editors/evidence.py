@@ -4,11 +4,9 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from common.code.index import Symbol
 from common.code.outline import outline_file
 from common.context.clip import clip, fits
 from common.context.packer import Item, cost
-from common.model.tokens import count_tokens
 from engineer.editors.scene import Scene
 from engineer.editors.text import fenced, lines_of
 
@@ -16,6 +14,9 @@ from engineer.editors.text import fenced, lines_of
 _FAILURE_SHARE, _TESTS_SHARE, _ITEMS_SHARE, _FIRST_FILE_SHARE = 0.15, 0.2, 0.4, 0.8
 _MOST_FAILURE_TOKENS = 3000
 _FAILURES, _FILES, _EXCERPTS = 3, 10, 8
+_WHOLE_FILES = 3
+# Every token is paid for, and the model can ask to read more.
+_UNLIKELY_FILE_TOKENS = 500
 _LINES_AROUND = 12
 _LEAST_EXCERPT_TOKENS = 60
 _LANGUAGES = {".py": "python", ".js": "javascript", ".mjs": "javascript", ".ts": "typescript", ".rs": "rust"}
@@ -30,8 +31,11 @@ def gather(scene: Scene, room: int) -> list[Item]:
     paths = scene.location.files[:_FILES]
     for rank, path in enumerate(paths):
         share = room if len(paths) == 1 else int(room * (_FIRST_FILE_SHARE if rank == 0 else 0.5))
-        whole = cost(_whole(scene, path)) <= room and rank < 3
-        shown = list(_file(scene, path, room if whole else share, relevance=2 / (2 + rank), required=rank == 0))
+        if rank >= scene.location.likely:
+            share = min(share, _UNLIKELY_FILE_TOKENS)
+        elif rank < _WHOLE_FILES and fits(scene.text(path), room):
+            share = room
+        shown = list(_file(scene, path, share, relevance=2 / (2 + rank), required=rank == 0))
         room -= sum(map(cost, shown))
         files += shown
     return [*tests, *files, *notes[:1], *brief.items, *notes[1:]]
@@ -88,13 +92,17 @@ def _file(
             item = Item(label, text, "verified", relevance, required=required and not taken, stable=True)
             if cost(item) <= tokens or len(span) <= 1 or taken:
                 break
-            reach = len(span) // 3
+            reach = (len(span) - 1) // 3  # so that it shrinks even from three lines
             span = range(max(span.start, centre - reach), min(span.stop, centre + reach + 1))
         if cost(item) <= tokens or item.required:
             taken[span] = item
             tokens -= cost(item)
     yield from (taken[span] for span in sorted(taken, key=lambda span: span.start))
-    if path.endswith(".py") and count_tokens(listing := outline_file(scene.index, path, line_numbers=True)) < tokens:
+    if (
+        required
+        and path.endswith(".py")
+        and fits(listing := outline_file(scene.index, path, line_numbers=True), tokens)
+    ):
         yield Item(f"outline of {path}", listing, "verified", relevance / 2, stable=True)
 
 
@@ -104,11 +112,11 @@ def _spans(scene: Scene, path: str, lines: list[str]) -> Iterator[tuple[range, i
     module = scene.index.module(path)
     found = [module.named(each.name) for each in (*scene.location.tests, *scene.location.symbols) if each.path == path]
     spans = [range(each.first_line - 1, each.last_line) for each in found if each]
-    if module.definitions:
+    if module.definitions and (spans or path in scene.location.files[:1]):
         spans.insert(1, range(min(module.definitions[0].first_line - 1, 3 * _LINES_AROUND)))
     for span in filter(None, spans):
         yield span, next((line for line in pointed if line in span), span.start)
-    for line in [*pointed, *_mentions(scene, lines), 0]:
+    for line in pointed if any(found) else [*pointed, *_mentions(scene, lines), 0]:
         yield range(max(line - _LINES_AROUND // 3, 0), min(line + _LINES_AROUND, len(lines))), line
 
 
@@ -125,7 +133,7 @@ def _mentions(scene: Scene, lines: list[str]) -> list[int]:
 
 def _inside(scene: Scene, path: str, span: range) -> str:
     found = scene.index.module(path).at_line(span.start + 1)
-    return f" of {Symbol(path, found.name).name}" if found and span.start else ""
+    return f" of {found.name}" if found and span.start else ""
 
 
 def language(path: str) -> str:

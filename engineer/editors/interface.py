@@ -29,6 +29,7 @@ class Brief:
     sample: int  # 0 for the first try; later ones should differ
     small_model: bool
     drafting_tests: bool = False  # write failing tests for the spec, and no implementation
+    prefills: bool = False  # the server continues `Prompt.prefill`, so a prompt may rely on it
 
 
 @dataclass(frozen=True)

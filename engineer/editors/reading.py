@@ -20,6 +20,7 @@ _MAX_REQUESTS = 8
 # A file that the model did not see in full may be sent whole only if it loses no more lines than this.
 _UNSEEN_LINES = 3
 _PYTHON = ("", "py", "python", "python3")
+_NO_CHANGE = "Your edit changes nothing. The code must change."
 _NO_EDIT = "Your reply held no edit. Reply with the changed code in a fenced block."
 
 
@@ -27,6 +28,8 @@ def read(scene: Scene, reply: str) -> Answer:
     if len(reply) > _MAX_REPLY_CHARS:
         return Unusable(f"Your reply is longer than {_MAX_REPLY_CHARS} characters. Send only what changes.")
     try:
+        if scene.line and reply.startswith(scene.prompt.prefill):
+            return _one_line(scene, reply.removeprefix(scene.prompt.prefill))
         parts = split(reply)
         plain = [each for each in parts.directives if each.shouted or not parts.blocks]
         if gave_up := next((each for each in plain if each.verb in ("blocked", "test_wrong")), None):
@@ -47,7 +50,21 @@ def read(scene: Scene, reply: str) -> Answer:
         return Unusable(str(error))
     if edits.files:
         return edits
-    return requests or Unusable("Your edit changes nothing. The code must change." if reader.edited else _NO_EDIT)
+    return requests or Unusable(_NO_CHANGE if reader.edited else _NO_EDIT)
+
+
+def _one_line(scene: Scene, written: str) -> Answer:
+    assert scene.target
+    draft, path = Draft(scene.brief), scene.target.path
+    lines = lines_of(draft.text(path))
+    old, new = lines[scene.line - 1], written.partition("\n")[0]
+    # Its comments only explain itself, and would make the same code look like a new attempt.
+    new = (new if "#" in old else new.partition("  #")[0]).strip()
+    if not new or new.startswith(("#", "```")) or new.split() == old.split():
+        return Unusable(_NO_CHANGE)
+    lines[scene.line - 1] = indentation(old) + new
+    draft.put(path, "".join(f"{line}\n" for line in lines))
+    return draft.edits()
 
 
 def _requests(directives: list[Directive]) -> tuple[Request, ...]:

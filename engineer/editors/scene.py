@@ -17,6 +17,7 @@ class Scene:
         self.location = localise(brief, self.index)
         self.prompt = Prompt((), 0)
         self.target: Symbol | None = None  # the one function that a small model is asked for
+        self.line = 0  # the one line of it that is asked for, if not all
         self.whole_files = False  # the prompt asked for whole files
         self._texts: dict[str, str] = {}
 

@@ -121,3 +121,27 @@ def test_b10_the_map_is_built_only_when_nothing_points_anywhere_and_settings_hav
     assert "│function job3()" in text_of(lost) and "SEARCH/REPLACE" in text_of(lost)
     assert "the repository" not in desk.prompt(acceptance_cmd="make check", spec="Fix lib/m3.js").packed
     assert isinstance(desk.read("No.", acceptance_cmd="make check"), Unusable)
+
+
+def test_a_small_model_is_walked_through_a_long_functions_lines_from_the_one_that_raised(desk):
+    source = "def add(a, b):\r\n" + "".join(f"\tv{n} = abs(a)\r\n" for n in range(300)) + "\treturn [a + b][1]\r\n"
+    desk.write({"calc.py": source.encode(), "tests/test_calc.py": TEST})
+    failure = Failure(FAILURE.test, "IndexError", frames=(*FAILURE.frames, Frame("calc.py", 302, "add")))
+    changes = {"small_model": True, "prefills": True, "failures": (failure,), "window_tokens": 4096}
+    first, second = (desk.prompt(sample=n, **changes) for n in (0, 1))
+    assert "return [a + b][1]" in first.prefill and "v299" in second.prefill
+    assert first.turns == second.turns and prompt_tokens(first) < 800
+    assert desk.edited(first.prefill + "return a + b  # fixed", **changes) == {
+        "calc.py": source.replace("[a + b][1]", "a + b")
+    }
+    assert isinstance(desk.read(first.prefill + "  return [a + b][1]", **changes), Unusable)
+
+
+def test_any_window_gives_a_prompt_that_fits_even_where_three_lines_do_not(desk):
+    line = "    total = " + " + ".join(f"a * {n}" for n in range(150)) + "\n"
+    desk.write({"calc.py": "def add(a, b):\n" + line * 30, "tests/test_calc.py": TEST})
+    failure = Failure(FAILURE.test, "Error", frames=(Frame("calc.py", 15, "add"),))
+    for window in range(900, 5000, 500):
+        for small in (False, True):
+            prompt = desk.prompt(failures=(failure,), window_tokens=window, small_model=small, prefills=small)
+            assert prompt_tokens(prompt) + prompt.reply_tokens <= window
