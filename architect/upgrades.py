@@ -6,6 +6,7 @@ Its words and its command are built from the repository's own names. The release
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,16 +17,18 @@ from packaging.specifiers import SpecifierSet
 
 from architect.exposure import Exposure, Use
 from architect.notices import notices
+from common.code.graph import imported_files
 from common.code.index import CodeIndex
 from common.gate.paths import is_test_path
 from common.git import resolve
 from common.ids import derived_id
 from common.manifests import declared, import_names, installed
-from common.messages.person import PlannedNode, TaskSpec
+from common.messages.person import PlannedNode, TaskSpec, Toolchain
 from common.messages.scout import Finding
 from common.watches import Watch
 
 _VERSION = re.compile(r"(?<![\d.])\d+(?:\.\d+)+")
+_PYTEST_FILE = re.compile(r"(^|/)test_[^/]*$|_test\.py$")
 
 
 class Upgrade(NamedTuple):
@@ -52,10 +55,11 @@ class Breakage:
 def upgrades(watch: Watch, findings: list[Finding]) -> Iterator[Upgrade]:
     if not watch.template or not (base := resolve(watch.repo, watch.base)):
         return
-    for breakage in _breakages(Exposure(CodeIndex.at_commit(Path(watch.repo), base)), findings):
+    index = CodeIndex.at_commit(Path(watch.repo), base)
+    for breakage in _breakages(Exposure(index), findings):
         # The same names give the same id, so news that is repeated, or was rejected, is not proposed again.
         task = derived_id("proposal", watch.repo, breakage.names, breakage.only_deprecates)
-        node = _node(watch.template, breakage)
+        node = _node(watch.template, index, breakage)
         goal = node.spec.partition("\n")[0]
         branch = watch.template.branch[: -len(task)] + task
         spec = replace(watch.template, goal=goal, base=base, branch=branch, accept="", plan=(node,))
@@ -77,7 +81,7 @@ def _breakages(exposure: Exposure, findings: list[Finding]) -> list[Breakage]:
     return [each for each in found.values() if not (each.only_deprecates and removed.issuperset(each.names))]
 
 
-def _node(template: TaskSpec, breakage: Breakage) -> PlannedNode:
+def _node(template: TaskSpec, index: CodeIndex, breakage: Breakage) -> PlannedNode:
     paths = sorted({use.path for use in breakage.uses})
     release = f"{breakage.package} {breakage.version}".strip()
     verb = "deprecates" if breakage.only_deprecates else "removes"
@@ -85,7 +89,7 @@ def _node(template: TaskSpec, breakage: Breakage) -> PlannedNode:
         f"Stop using {', '.join(breakage.names)}, which {release} {verb}.",
         f"Change {', '.join(paths)} as the quoted release note advises, and keep the behaviour the same.",
     ]
-    checks = list(_absence_checks(breakage, template.toolchain.subdir))
+    checks = [*_test_run(template.toolchain, index, paths), *_absence_checks(breakage, template.toolchain.subdir)]
     for manifest in _outdated_manifests(template, breakage):
         lines.append(f"In {manifest}, require version {breakage.version} of {breakage.package}.")
         checks.append(
@@ -100,6 +104,21 @@ def _node(template: TaskSpec, breakage: Breakage) -> PlannedNode:
         test_changes=(*template.test_changes, *filter(is_test_path, paths)),
         findings=tuple(dict.fromkeys(finding.sha256 for finding in breakage.findings)),
     )
+
+
+def _test_run(tools: Toolchain, index: CodeIndex, paths: list[str]) -> Iterator[str]:
+    """The tests of these files. If the release is installed they fail already, so "no worse" would prove nothing."""
+    tests = [path for path in index.python_paths if _PYTEST_FILE.search(path)]
+    near = [_relative(test, tools.subdir) for test in tests if {test, *imported_files(index, test)} & set(paths)]
+    if near and _has_pytest(tools):
+        yield shlex.join(["python", "-m", "pytest", "-q", *(f"./{test}" if test[0] == "-" else test for test in near)])
+
+
+def _has_pytest(tools: Toolchain) -> bool:
+    if tools.setup:
+        return "pytest" in tools.setup or any(each.name == "pytest" for each in declared(Path(tools.repo)))
+    python = shutil.which("python", path=tools.path)
+    return python is not None and Path(python).with_name("pytest").exists()
 
 
 def _absence_checks(breakage: Breakage, subdir: str) -> Iterator[str]:

@@ -14,7 +14,7 @@ _DECORATION = re.compile(
     re.IGNORECASE,
 )
 _REFERENCE = re.compile(r"(?:#|\bgh-|https?://\S{1,200}/(?:pull|issues)/)(\d+)\W{0,3}$", re.IGNORECASE)
-_TOKEN = re.compile(r"`+[^`\n]{1,80}`+|(?<![\w-])(?:-{1,2}|\.)?\w+(?:[./@'-]\w+|::\w+)*(?:\(\)|[+#]+)?|[^\w\s]")
+_TOKEN = re.compile(r"``?[^`\n]{1,80}``?|(?<![\w-])(?:-{1,2}|\.)?\w+(?:[./@'-]\w+|::\w+)*(?:\(\)|[+#]+)?|[^\w\s]")
 _CODE = re.compile(r"[\d_./`(:]|^-|[a-z][A-Z]")
 _PHRASES = {
     r"\bcan't|\bcannot": "can not",

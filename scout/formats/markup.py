@@ -6,6 +6,7 @@ from collections.abc import Callable
 from lxml import etree
 from lxml.html import defs
 
+from scout.addresses import SourceError
 from scout.formats.document import Block
 from scout.formats.text import clean, one_line
 
@@ -26,6 +27,8 @@ _CLOSING = re.compile(r"</([\w:.-]+)")
 def parse_html(html: str) -> Element:
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     root = etree.fromstring(clean(html).encode(), parser)
+    if any("depth" in problem.message for problem in parser.error_log):  # type: ignore[attr-defined]
+        raise SourceError("its elements are nested too deeply to be read in full")
     return etree.Element("html") if root is None else root
 
 

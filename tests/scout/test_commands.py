@@ -61,7 +61,7 @@ def test_f11_a_removal_becomes_a_proposal_and_only_approval_lets_it_run(own_crew
     files = {".gitignore": "__pycache__/\n", "test_app.py": TEST, "requirements.txt": "acme\n"}
     caller = Repo(tmp_path / "caller", files | {"app.py": APP})
     bystander = Repo(tmp_path / "bystander", files | {"app.py": APP.replace("fetch_all", "fetch")})
-    activated = environment_with_acme(tmp_path / "venv")
+    activated = environment_with(ACME, tmp_path / "venv")
     site = serve({"/": rss(("acme 1.0", "Added fetch()."))})
     model.script = whole({"app.py": APP.replace("fetch_all", "fetch")})
     for repo in (caller, bystander):
@@ -87,10 +87,26 @@ def test_f11_a_removal_becomes_a_proposal_and_only_approval_lets_it_run(own_crew
     assert not list(tmp_path.rglob("owned"))
 
 
-def environment_with_acme(folder):
+def test_with_the_release_installed_dropping_the_name_is_not_enough(crew, model, serve, tmp_path):
+    repo = Repo(tmp_path / "caller", {"test_app.py": TEST, "app.py": APP})
+    activated = environment_with(ACME.partition("\n\n")[0], tmp_path / "venv")
+    model.script = [whole({"app.py": "def names():\n    return []\n"}), whole({"app.py": APP.replace("_all", "")})]
+    options = crew.task_options(repo, accept=None, goal=None)
+    watch = crew.ok("watch", "add", serve({"/": rss(("acme 2.0", NOTE))}).url, *options, env=activated).strip()
+    [task] = until(lambda: [each for each in crew.status()["tasks"] if each["state"] == "awaiting_approval"])
+    crew.ok("watch", "remove", watch)
+    crew.ok("approve", task["id"])
+    task = crew.wait(task["id"])
+    assert task["state"] == "done", task
+    assert b"fetch()" in repo.show(task["branch"], "app.py")
+
+
+def environment_with(acme, folder):
     """The variables of an activated environment that holds acme, and borrows pytest from ours."""
     venv.create(folder, symlinks=True)
     [packages] = folder.glob("lib/python*/site-packages")
-    (packages / "acme.py").write_text(ACME)
+    (packages / "acme.py").write_text(acme)
     (packages / "ours.pth").write_text(sysconfig.get_path("purelib"))
+    (folder / "bin" / "pytest").write_text('#!/bin/sh\nexec python -m pytest "$@"\n')
+    (folder / "bin" / "pytest").chmod(0o755)
     return {"VIRTUAL_ENV": str(folder), "PATH": f"{folder}/bin:{os.environ['PATH']}"}

@@ -180,6 +180,7 @@ def test_each_broken_source_is_named(serve, scout):
         "/xml": "<rss><channel><ite",
         "/json": Reply('{"items": [', headers={"Content-Type": "application/feed+json"}),
         "/deep": '{"a":' * 100_000,
+        "/nested": "<html><p>Start</p>" + "<div>" * 5000 + "End",
         "/png": b"\x89PNG\0\0\0\0\0",
     }
     site = serve(broken | {"/": GOOD})
