@@ -14,6 +14,7 @@ from common.context.clip import clip
 from common.context.packer import Item, pack
 from common.errors import SetupError
 from common.home import Home
+from common.model.providers import is_small
 from common.model.tokens import prompt_tokens
 from common.model.types import Prompt, Turn
 from common.state.task import Task
@@ -22,8 +23,7 @@ T = TypeVar("T")
 
 CONTEXT_TOKENS = 200_000
 MAX_REPAIRS = 2
-# A model with a window this short is taken to be small: it is lost in a long prompt, and slow on a CPU.
-_SMALL_WINDOW_TOKENS = 8192
+# A small model is lost in a long prompt, and slow on a CPU.
 _SMALL_PACK_TOKENS = 1200
 _SMALL_REPLY_TOKENS = 400
 _REPLY_TOKENS = 16_000  # thinking included
@@ -45,7 +45,7 @@ class Asker:
         self._model = task.spec.architect_model or task.spec.model
         self._caller = Caller(home, "architect", task.id, work.name, 0, task.paid.get((work.name, 0), ()))
         self._window = min(CONTEXT_TOKENS, self._caller.window_tokens(self._model))
-        self.small = self._window <= _SMALL_WINDOW_TOKENS
+        self.small = is_small(self._model)
         self._reply_tokens = min(_SMALL_REPLY_TOKENS if self.small else _REPLY_TOKENS, self._window // 4)
         # Planning must leave most of the task's tokens for the work.
         share = max((task.spec.budget.tokens - task.spent_tokens) // 8, _SMALL_PACK_TOKENS)

@@ -15,6 +15,9 @@ from common.state.task import SETTLED, Attempt, Node, Task
 
 MAX_REDRAFTS = 2  # for each node
 MAX_REPLANS = 3  # for each task; a node has one
+# A strong model seldom repeats itself exactly, so a node is also replanned while it has a few attempts left.
+_FRUITLESS_ATTEMPTS = 5
+_ATTEMPTS_KEPT_FOR_A_REPLAN = 3
 
 Moves = list[Message | Work]
 
@@ -38,9 +41,16 @@ def judge(task: Task, node: Node) -> Standing | Moves:
         return [give_up(task, node, f"no proof in {node.spent} attempt{'s' * (node.spent != 1)} (--attempts)")]
     if latest and latest.result and (edges := _learn_edges(task, node, latest.result)):
         return edges
-    if latest and (report := latest.sent_back or latest.result) and report.impasse:
+    if at_impasse(node):
         return Standing.DEFERRED if node.plan.tests else resolve(task, node)
+    if latest and latest.result and _running_out(task, node, latest.result) and _worth_replanning(task, node):
+        return [_replan(task, node)]
     return Standing.UNAPPROVED if needs_approval(task, node) and not node.undrafted else Standing.READY
+
+
+def at_impasse(node: Node) -> bool:
+    reports = (attempt.sent_back or attempt.result for attempt in node.attempts[node.fresh_from :][-1:])
+    return any(report and report.impasse for report in reports)
 
 
 def needs_approval(task: Task, node: Node) -> bool:
@@ -55,10 +65,7 @@ def resolve(task: Task, node: Node) -> Moves:
     """The ladder has nothing left to try."""
     if node.plan.tests and node.latest and node.latest.grant.base != task.tip:
         return [NodeReopened(task=task.id, node=node.id, cause="dependency")]
-    if _worth_replanning(task, node):
-        version = f"{node.id}.{len(node.attempts)}.{task.epoch + node.epoch}"
-        return [Work(task.id, "replan", version, node.id)]
-    return [give_up(task, node, "no progress")]
+    return [_replan(task, node) if _worth_replanning(task, node) else give_up(task, node, "no progress")]
 
 
 def give_up(task: Task, node: Node, why: str) -> NodeClosed:
@@ -147,9 +154,20 @@ def _depends_on(task: Task, node: Node, other: Node) -> bool:
     return other.id in seen
 
 
+def _replan(task: Task, node: Node) -> Work:
+    return Work(task.id, "replan", f"{node.id}.{len(node.attempts)}.{task.epoch + node.epoch}", node.id)
+
+
+def _running_out(task: Task, node: Node, last: AttemptEnded) -> bool:
+    # With a stronger model, the last attempts are that model's.
+    if last.outcome != "red" or last.progressed or task.spec.stronger_model:
+        return False
+    return node.spent >= max(_FRUITLESS_ATTEMPTS, task.spec.budget.attempts - _ATTEMPTS_KEPT_FOR_A_REPLAN)
+
+
 def _worth_replanning(task: Task, node: Node) -> bool:
     """A model that repeats one wrong edit, or makes none, is not helped by a new plan from the same model."""
-    if node.undrafted or node.plan.parent or node.search or "advice" in node.reopened:
+    if node.undrafted or node.plan.parent or node.search or {"advice", "test"} & {*node.reopened}:
         return False
     results = [attempt.result for attempt in node.attempts[node.fresh_from :] if attempt.result]
     tested = {result.fingerprint for result in results if result.outcome == "red"}

@@ -11,6 +11,7 @@ from architect.planner import Table, checked_nodes, node_tables
 from architect.work import Work
 from common.bus.blobs import Blobs
 from common.code.index import CodeIndex
+from common.config import load_config
 from common.context.packer import Item
 from common.errors import SetupError
 from common.git import git
@@ -38,7 +39,7 @@ class Replanner:
             "split_tests": len(self._tests) > 1,
             "split_steps": len(self._tests) <= 1 and may_draft,
             "rewrite_test": bool(node.drafted) and node.reopened.count("test") < impasse.MAX_REDRAFTS,
-            "read": bool(task.spec.sources),
+            "read": bool(task.spec.sources or load_config(home).scout.searxng),
             "ask": not task.spec.yes,
             "give_up": True,
         }
@@ -67,7 +68,7 @@ class Replanner:
         task, node = self._task, self._node
         answer = next((each for each in objects_in(reply)[::-1] if "action" in each), None)
         if answer is None:
-            return [impasse.give_up(task, node, "no progress")]
+            return _without_a_plan(task, node, "no progress")
         action, text = text_of(answer["action"]), text_of(answer.get("text"))
         if action == "split" and {"split_tests", "split_steps"} & {*self.choices}:
             return self._split(node_tables(reply))
@@ -140,4 +141,10 @@ def replan(home: Home, board: Board, work: Work) -> list[Step]:
     try:
         return asker.ask(rules, items, replanner.read, '{"action": "', repairs=1)
     except Refused as refusal:
-        return [impasse.give_up(task, node, f"no progress, and the new plan was refused ({refusal.message})")]
+        return _without_a_plan(task, node, f"no progress, and the new plan was refused ({refusal.message})")
+
+
+def _without_a_plan(task: Task, node: Node, why: str) -> list[Step]:
+    if impasse.at_impasse(node):
+        return [impasse.give_up(task, node, why)]
+    return [NodeReopened(task=task.id, node=node.id, cause="advice")]
