@@ -121,7 +121,7 @@ class _Attendant:
             self._footer.hide()
 
     def _take(self, envelopes: list[Envelope], *, quiet: bool = False) -> None:
-        lines = []
+        lines: list[Line] = []
         for event in map(self._follower.fold, envelopes):
             if isinstance(piece := event.body, Streamed):
                 self._streamed[piece.call] = (self._streamed.get(piece.call, "") + piece.text)[-_TAIL_CHARS:]

@@ -37,7 +37,7 @@ class Checkup:
         self._config = Config()
 
     def run(self) -> Iterator[Check]:
-        failed = set()
+        failed: set[str] = set()
         for name, look in self._checks().items():
             if name == "tests" and failed & {"git", "config", "sandbox", "repository"}:
                 continue
@@ -140,10 +140,10 @@ class Checkup:
         else:
             base = snapshot.take(self._checkout, [command or "."], [toolchain.setup]).base
         trial = try_tests(self._home, toolchain, base, command, values)
-        if trial.problem:
-            raise SetupError(trial.problem.message, trial.problem.hint)
         if not trial.command:
             raise _Remark("no test suite was found", "name it with --check CMD, or as `check` in quartet.toml")
+        if trial.problem:
+            raise SetupError(trial.problem.message, trial.problem.hint)
         return f"`{trial.command}`: {trial.passed:,} passed, {trial.failed:,} failed"
 
 

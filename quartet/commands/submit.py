@@ -31,4 +31,5 @@ def run(args: argparse.Namespace) -> int:
 def announce(draft: Draft) -> None:
     if draft.spec.snapshot:
         note("Uncommitted work becomes the branch's first commit:", *(f"  {path}" for path in draft.spec.snapshot))
-    note(*([("warning:", "yellow"), " ", text] for text in draft.warnings))
+    for text in draft.warnings:
+        note([("warning:", "yellow"), " ", text])

@@ -38,11 +38,8 @@ def next_steps(task: Task) -> list[Line]:
         steps.append([f"quartet apply {task.id}", ("put it into your working tree", "dim")])
         if not task.spec.snapshot:
             steps.append([f"git merge {shlex.quote(task.spec.branch)}", ("or take the commits", "dim")])
-    if task.state != "done" and any(each.result and each.result.outcome != "error" for each in task.attempts.values()):
-        steps.append([f"quartet logs {task.id}", ("see what was tried", "dim")])
-        if task.state != "cancelled":
-            steps.append([f'quartet steer {task.id} "HINT"', ("tell it what it missed", "dim")])
-        steps.append([f"quartet retry {task.id}", ("go on with a new budget", "dim")])
+    if task.state == "cancelled":
+        steps.append([f"quartet retry {task.id}", ("take it up again", "dim")])
     return ["", [("Next", "bold")], *table(steps, "  ")] if steps else []
 
 
