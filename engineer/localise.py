@@ -15,6 +15,7 @@ from engineer.editors.interface import Brief
 
 # What each clue is worth. A person's or a plan's word outweighs a traceback, and that outweighs mere nearness.
 _PLANNED, _STUB, _NAMED, _RAISED, _REACHED, _CALLED, _IMPORTED = 12.0, 6.0, 4.0, 5.0, 2.0, 1.5, 0.5
+_TOOLING = 0.25
 # Bounds that keep the cost the same in a large repository and under a large failure.
 _FAILURES, _TESTS, _CANDIDATES, _OUTPUT_CHARS, _FEW_FILES = 20, 5, 60, 100_000, 12
 
@@ -128,7 +129,7 @@ class _Clues:
                 self.scores[Symbol(each, "")] += _IMPORTED
             subject = _TEST_AFFIX.sub("", _stem(path))
             for each in self._by_stem.get(subject, [])[:_TESTS]:
-                self.scores[Symbol(each, "")] += _IMPORTED
+                self.scores[Symbol(each, "")] += _CALLED
         # `test_parse_empty` is likelier to be about `parse` than about anything else that it runs.
         titles = "_".join(f"_{test.name.lower().replace('.', '_')}_" for test in tests)
         for symbol in self.scores:
@@ -183,7 +184,7 @@ class _Clues:
         ranked = sorted(self.scores.items(), key=lambda pair: -pair[1])
         return Location(
             tuple(files),
-            sum(score >= scores[files[0]] / 4 for score in scores.values()) or len(files),
+            sum(score >= scores[files[0]] / 3 for score in scores.values()) or len(files),
             {each: score for each, score in ranked if each.path in files and self.index.definition(each)},
             dict(self.lines),
             tuple(dict.fromkeys(self.tests))[:_TESTS],
@@ -202,7 +203,9 @@ class _Clues:
         for symbol, score in self.scores.items():
             if self._open(symbol.path):
                 own = self.scores.get(Symbol(symbol.path, ""), 0) if symbol.name else 0
-                best[symbol.path] = max(best[symbol.path], score + own)
+                # Every test passes through a package's own test tools, such as django/test.
+                weight = _TOOLING if re.search("/test(?:ing)?/", symbol.path) else 1
+                best[symbol.path] = max(best[symbol.path], (score + own) * weight)
         return dict(sorted(best.items(), key=lambda pair: (-pair[1], pair[0]))[:_CANDIDATES])
 
     def _around(self, frame: Frame) -> Symbol:

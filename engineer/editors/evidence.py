@@ -16,7 +16,7 @@ _MOST_FAILURE_TOKENS = 3000
 _FAILURES, _FILES, _EXCERPTS = 3, 10, 8
 _WHOLE_FILES = 3
 # Every token is paid for, and the model can ask to read more.
-_UNLIKELY_FILE_TOKENS = 500
+_UNLIKELY_FILE_TOKENS = 800
 _LINES_AROUND = 12
 _LEAST_EXCERPT_TOKENS = 60
 _LANGUAGES = {".py": "python", ".js": "javascript", ".mjs": "javascript", ".ts": "typescript", ".rs": "rust"}
