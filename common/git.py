@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from common.errors import SetupError
@@ -50,6 +51,12 @@ def resolve(repo: Path | str, revision: str) -> str | None:
         return git(repo, "rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
     except GitError:
         return None
+
+
+@cache
+def common_dir(repo: str) -> Path:
+    """The git folder that all of a repository's worktrees share."""
+    return Path(git(repo, "rev-parse", "--path-format=absolute", "--git-common-dir"))
 
 
 def tree_blobs(repo: Path | str, revision: str) -> dict[str, str]:

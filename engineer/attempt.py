@@ -109,12 +109,19 @@ class _Attempt:
         verdict, run = prover.green(candidate, cpu_s=self._cpu_limit_s(candidate))
         if isinstance(verdict, NotGreen):
             return self._red(prover, candidate, verdict, run)
-        if complaint := broken_nearby(rig, job.claim, job.base, candidate) or hook.objection(rig, job.base, candidate):
-            state = tree_of(rig.repo, candidate)
-            return self._end("red", complaint, state=state, feedback=complaint, candidate=candidate, progressed=True)
+        broken = broken_nearby(rig, job.claim, job.base, candidate)
+        if complaint := broken or hook.objection(rig, job.base, candidate):
+            found: dict[str, Any] = {
+                "feedback": complaint,
+                "candidate": candidate,
+                "progressed": True,
+                "by_hook": not broken,
+            }
+            return self._end("red", " ".join(complaint.split()), state=tree_of(rig.repo, candidate), **found)
         proof = self._proof(candidate, verdict, tuple(own_tests))
-        logs = self._blobs.put_text(run.output)
-        return self._end("proved", "green", state=(proof.tree, job.base), candidate=candidate, proof=proof, logs=logs)
+        return self._end(
+            "proved", "green", state=(proof.tree, job.base), candidate=candidate, proof=proof, output=run.output
+        )
 
     def _keep(self, changes: Changes) -> str:
         """Commit the work, on a ref, before anything runs."""
@@ -146,7 +153,7 @@ class _Attempt:
             state=(tree_of(self._rig.repo, candidate), sorted(failing)),
             feedback=f"After your edit: {verdict.reason}.\n{clip(report, 600)}",
             candidate=candidate,
-            logs=self._blobs.put_text(run.output),
+            output=run.output,
             progressed=gained and not run.timed_out and not self._climb.ladder.small_model,
             failing_in=tuple(sorted(set(filter(None, map(raised_in, own))))),
         )
@@ -183,7 +190,7 @@ class _Attempt:
         )
 
     def _end(
-        self, outcome: Outcome, detail: str, *, state: object = "", feedback: str = "", **fields: Any
+        self, outcome: Outcome, detail: str, *, state: object = "", feedback: str = "", output: str = "", **fields: Any
     ) -> AttemptEnded:
         job, climb, readings = self._job, self._climb, self._dialogue.readings
         fingerprint = derived_id(outcome, state, sorted(item.label for item in readings))
@@ -196,6 +203,9 @@ class _Attempt:
             detail=detail if outcome in ("blocked", "test_wrong") else clip(detail.split("\n")[0], 100),
             feedback=self._blobs.put_text(feedback) if feedback else "",
             readings=self._blobs.put_json(readings) if readings else "",
+            logs=self._blobs.put_text(logs) if (logs := self._dialogue.transcript + output) else "",
+            recalled=tuple(sorted(self._dialogue.recalled)),
+            applied=self._dialogue.applied,
             rung=climb.rung,
             fingerprint=fingerprint,
             impasse=outcome in ("blocked", "test_wrong") or (failed and climb.ends_in_impasse(fingerprint)),

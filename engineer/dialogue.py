@@ -9,13 +9,17 @@ from common.context.clip import clip
 from common.context.packer import Item
 from common.git import git_bytes
 from common.home import Home
+from common.memory.recall import recall, with_procedures
+from common.memory.store import remembered
+from common.messages.person import AgentProfile
 from common.model.providers import is_small
 from engineer import drafting
+from engineer.agent import agent_prompt, run_agent
 from engineer.climb import Climb
 from engineer.editors.choose import editor_for
 from engineer.editors.interface import Brief, Edits, GaveUp, Request, Unusable
 from engineer.jobs import AttemptJob
-from engineer.lookups import look_up
+from engineer.lookups import apply, look_up
 from engineer.proving.prover import Prover
 from engineer.running.worktree import blobs_of
 
@@ -30,24 +34,53 @@ class Dialogue:
         self._job, self._climb, self._prover, self._caller, self._blobs = job, climb, prover, caller, Blobs(home)
         earlier = climb.previous.result.readings if climb.previous else ""
         self.readings = (self._blobs.json(earlier, list[Item]) if earlier else None) or []
+        self._memory = remembered(home, job.spec)
+        self._memories = recall(self._memory, " ".join([job.node.spec, *job.node.files, *job.node.symbols]))
+        self.recalled: set[str] = set()
+        self.applied = ""
+        self.transcript = ""  # of an agent CLI, whose model calls we do not see
 
     def answer(self, commit: str) -> Edits | GaveUp | Unusable:
         """What the model would do to this commit."""
+        if profile := self._job.spec.agent:
+            return self._by_agent(commit, profile)
         brief = self._brief(commit)
         asked: set[Request] = set()
         for _ in range(_MAX_CALLS):
             self._prover.rig.worktree.check_out(commit)
             current = replace(brief, items=(*brief.items, *self.readings))
             editor = editor_for(self._job.spec.edit_format, current)
-            reply = self._caller.ask(self._climb.model, editor.prompt(current))
+            prompt = editor.prompt(current)
+            self.recalled |= {item.label for item in self._memories}.intersection(prompt.packed)
+            reply = self._caller.ask(self._climb.model, prompt)
             answer = Unusable(_CUT_OFF) if reply.finish == "length" else editor.read(current, reply.text)
             if not isinstance(answer, tuple):
                 return answer
+            if script := " && ".join(each.argument for each in answer if each.verb == "apply"):
+                self.applied = script
+                return apply(self._prover.rig, commit, with_procedures(self._memory, script))
             if asked.issuperset(answer):
                 return Unusable("You have already seen the answer to that request. Now make the edit.")
             asked.update(answer)
             self._look_up(commit, answer[:_MAX_REQUESTS], brief.window_tokens // 4)
         return Unusable(f"You made {_MAX_CALLS} rounds of requests and no edit. Now make the edit.")
+
+    def _by_agent(self, commit: str, profile: AgentProfile) -> Edits | Unusable:
+        job, rig = self._job, self._prover.rig
+        items = [Item("task", job.node.spec, "verified", required=True), *self._items()]
+        if job.purpose == "draft":
+            step = (
+                f"For now write only {job.node.test_file}: tests that fail until the task is done. Implement nothing."
+            )
+            items.append(Item("this step", step, "verified", required=True))
+        else:
+            items.append(Item("test output", clip(rig.test(commit, job.claim.accept).output, 2000), "verified"))
+        if feedback := self._feedback():
+            items.append(Item("what went wrong last time", feedback, "verified", required=True))
+        prompt = agent_prompt(job.claim.accept, items)
+        answer, output = run_agent(rig, commit, profile, job.spec.model, prompt)
+        self.transcript = f"{prompt}\n$ {profile.command[0]}\n{output}\n"
+        return answer
 
     def _look_up(self, commit: str, requests: tuple[Request, ...], tokens: int) -> None:
         new = {item.label: item for item in (look_up(self._prover.rig, commit, each, tokens) for each in requests)}
@@ -92,6 +125,7 @@ class Dialogue:
             yield Item("advice from the planner", job.advice, "assumed", required=True)
         if job.spec.notes:
             yield Item("the conversation so far", clip(job.spec.notes, 2000), "assumed", relevance=0.5, stable=True)
+        yield from self._memories
         for rank, finding in enumerate(job.findings):
             yield Item(finding.uri, finding.quote, "quoted", relevance=0.8 / (1 + rank), stable=True)
         if past and past.result.candidate and not self._climb.builds_on and not is_small(self._climb.model):

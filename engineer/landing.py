@@ -4,10 +4,9 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from common.git import GitError, git, resolve
+from common.git import GitError, common_dir, git, resolve
 from common.messages.engineer import Commit, Landed, Problem, SentBack
 from common.state.task import Attempt, Task
-from engineer.running.worktree import common_dir
 
 _STALE_LOCK_S = 1.0
 

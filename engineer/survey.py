@@ -1,11 +1,14 @@
 """The first look at a task: can its tests run here, and which of them fail?"""
 
+import shlex
 from contextlib import suppress
 
 from common.bus.blobs import Blobs
 from common.errors import QuartetError, SetupError
 from common.git import git
 from common.home import Home
+from common.memory.recall import last_setup
+from common.memory.store import remembered
 from common.messages.engineer import Surveyed
 from engineer.jobs import TaskJob, problem_of
 from engineer.proving.claim import Claim, some
@@ -18,6 +21,8 @@ def survey(home: Home, job: TaskJob) -> Surveyed:
     try:
         return _survey(home, job)
     except QuartetError as error:
+        if "--setup CMD" in error.hint and (setup := last_setup(remembered(home, job.spec))):
+            error.hint += f"; `--setup {shlex.quote(setup)}` has worked here before"
         return Surveyed(task=job.task, problem=problem_of(error))
 
 

@@ -48,6 +48,9 @@ class AttemptEnded(EngineerMessage, frozen=True, kw_only=True):
     logs: str = ""  # a blob: the output of its test run
     readings: str = ""  # a blob: what the model looked up, for the next attempt
     progressed: bool = False  # the next attempt should build on its candidate
+    by_hook: bool = False  # the pre-commit hook refused it
+    recalled: tuple[str, ...] = ()  # the labels of the memories in its prompts
+    applied: str = ""  # the shell script that made its edit, if one did
     rung: str = ""
     candidate: str = ""  # the commit that holds its work, kept on a ref
     proof: Proof | None = None

@@ -6,10 +6,9 @@ import shutil
 from pathlib import Path
 
 from common.context.clip import clip
-from common.git import git
+from common.git import common_dir, git
 from engineer.running.rig import Rig
 from engineer.running.shell import Command
-from engineer.running.worktree import common_dir
 
 _TIMEOUT_S = 300
 

@@ -42,6 +42,11 @@ def require_runnable(rig: Rig, commit: str, claim: Claim, run: Run) -> None:
     if (program := _NO_PROGRAM.search(run.output)) and not run.failures and not _to_write(program[1], claim):
         raise SetupError(f"{command} needs the program `{program[1]}`, which was not found", _install_hint(rig))
     for name in _missing_packages(rig, commit, claim, run, text):
+        if _in_repository(rig, commit, name):
+            raise SetupError(
+                f"{command} cannot import `{name}`, although it is in this repository",
+                "run the tests with `python -m pytest`, or install the project in its environment (`pip install -e .`)",
+            )
         raise SetupError(
             f"{command} needs the package `{name}`, which is not installed",
             f"{_install_hint(rig)}; if the task is to write `{name}`, name it in the goal",
@@ -87,11 +92,14 @@ def _missing_packages(rig: Rig, commit: str, claim: Claim, run: Run, text: str) 
         if _names(addable, top):
             continue
         needs = " ".join(line for lines in declared(rig.repo, commit).values() for line in lines)
-        # A package of this repository that cannot be imported has not been installed.
-        uninstalled = any(top in (path.stem, path.parent.name) and path.suffix == ".py" for path in paths)
+        uninstalled = _in_repository(rig, commit, top)
         third_party = _WELL_KNOWN.fullmatch(top) or _names(needs, top)
         if third_party or uninstalled or not (_names(asked, top) or _is_the_subject(rig, commit, top, run, paths)):
             yield top
+
+
+def _in_repository(rig: Rig, commit: str, module: str) -> bool:
+    return any(f"/{path}".endswith((f"/{module}.py", f"/{module}/__init__.py")) for path in blobs_of(rig.repo, commit))
 
 
 def _is_the_subject(rig: Rig, commit: str, module: str, run: Run, paths: list[PurePosixPath]) -> bool:

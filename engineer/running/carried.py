@@ -8,7 +8,7 @@ from msgspec import Struct
 from common.git import git_paths
 
 _BUILT = re.compile(r"(^|/)(_{0,2}version_{0,2}\.py|[^/]+\.so|[^/]+\.(egg|dist)-info/|node_modules/)$")
-_CACHES = ("--exclude=__pycache__", "--exclude=.pytest_cache")
+CACHES = ("--exclude=__pycache__", "--exclude=.pytest_cache")
 
 
 class Carried(Struct, frozen=True):
@@ -25,7 +25,7 @@ class Carried(Struct, frozen=True):
 def from_checkout(repo: str, *, environments: bool) -> Carried:
     """What the user's checkout lends. Its `environments` stay behind when the task builds its own."""
     paths = _submodules(repo) + _included(repo)
-    for path in git_paths(repo, "ls-files", "--others", "--directory", *_CACHES) if environments else ():
+    for path in git_paths(repo, "ls-files", "--others", "--directory", *CACHES) if environments else ():
         if _BUILT.search(path) or any(Path(repo, path, mark).exists() for mark in ("pyvenv.cfg", "conda-meta")):
             paths.append(path)
     unique = {path.rstrip("/") for path in paths}

@@ -22,8 +22,13 @@ from engineer.running.worktree import Worktree, lock, remove
 
 _SETUP_TIMEOUT_S = 3600
 # How this machine reaches its package indexes.
-_INDEX_VARIABLES = re.compile(r"(?i)(pip|uv|npm_config)_.*|.*_proxy|ssl_cert_.*|.*_ca_(bundle|certs)")
+_NETWORK_VARIABLES = re.compile(r"(?i).*_proxy|ssl_cert_.*|.*_ca_(bundle|certs)")
+_INDEX_VARIABLES = re.compile(r"(?i)(pip|uv|npm_config)_.*")
 _INDEX_FILES = (".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml")
+
+
+def network_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if _NETWORK_VARIABLES.fullmatch(name)}
 
 
 def build_environment(
@@ -58,7 +63,7 @@ def _build(
     # Whatever the command makes at .venv comes before the submitter's own tools.
     shell = Shell(home, replace(toolchain, virtual_env=""), worktree, [lent])
     env = {name: value for name, value in os.environ.items() if _INDEX_VARIABLES.fullmatch(name)}
-    env |= {**values, "PATH": f"{shell.root / toolchain.subdir}/.venv/bin:{toolchain.path}"}
+    env |= {**network_variables(), **values, "PATH": f"{shell.root / toolchain.subdir}/.venv/bin:{toolchain.path}"}
     paths = (*named, *named_paths([toolchain.setup]), *(Path.home() / name for name in _INDEX_FILES))
     done = shell.run(Command(text, _SETUP_TIMEOUT_S, env, network=True, paths=paths), commit)
     remove(shell.scratch)

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from common.git import common_dir
 from common.home import Home
 from common.messages.person import Toolchain
 from engineer import sandbox
 from engineer.running.carried import Carried
 from engineer.running.toolchains import editable_sources, named_paths, visible_paths
-from engineer.running.worktree import Worktree, common_dir, remove
+from engineer.running.worktree import Worktree, remove
 
 PROBE = Path(__file__).parents[1] / "probe"
 

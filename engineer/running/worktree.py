@@ -16,16 +16,11 @@ from typing import IO
 
 from git import Git, GitCommandError
 
-from common.git import QUIET_ENV, QUIET_OPTIONS, GitError, git, git_paths, tree_blobs
+from common.git import QUIET_ENV, QUIET_OPTIONS, GitError, common_dir, git, git_paths, tree_blobs
 from common.home import Home
 from common.ids import derived_id
 
 _OPTIONS = (*QUIET_OPTIONS, "-c", "core.sparseCheckout=false", "-c", "submodule.recurse=false", "--literal-pathspecs")
-
-
-@cache
-def common_dir(repo: str) -> Path:
-    return Path(git(repo, "rev-parse", "--path-format=absolute", "--git-common-dir"))
 
 
 @cache

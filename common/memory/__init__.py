@@ -1,0 +1,1 @@
+"""Long-term memory, for each repository. Only the Architect's review adds to it."""
