@@ -22,6 +22,9 @@ _THIN_PAGE_CHARS = 500
 _SEARCH_RESULTS = 5
 # Name look-ups block a thread each, and asyncio would allow six on two cores.
 _THREADS = 32
+# GitHub's robots.txt closes its Atom feeds to programs, and points them to its API.
+_GITHUB_FEED = re.compile(r"^https://github\.com/([\w.-]+/[\w.-]+)/releases\.atom$")
+_GITHUB_API = r"https://api.github.com/repos/\1/releases?per_page=10"
 _USERINFO = re.compile(r"//[^/]*@")
 
 
@@ -91,7 +94,7 @@ class Crawl:
 
     async def _visit(self, source: Source, depth: int) -> list[Document]:
         try:
-            fetched = await self.fetch(source)
+            fetched = await self.fetch(source._replace(url=_GITHUB_FEED.sub(_GITHUB_API, source.url)))
             # Off the loop, so that a huge feed does not eat the others' deadlines; one at a time, for memory.
             async with self._parsing:
                 document = await asyncio.to_thread(read_document, *fetched)

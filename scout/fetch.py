@@ -113,7 +113,7 @@ class Fetcher:
         for _ in range(2):
             async with host.turn(), self._connections:
                 answer = await self._exchange(url, headers, trusted)
-                retry_after = answer.headers.get("retry-after", "")
+                retry_after = answer.headers.get("retry-after") or _quota_wait(answer.headers)
                 if answer.status == 429 or (answer.status in (403, 503) and retry_after):
                     host.hold(wait_s := retry_after_s(retry_after, time.time()))
                     if wait_s > self.settings.fetch_deadline_s:
@@ -184,6 +184,14 @@ def _redirect(address: str, answer: Answer) -> str:
     if target := absolute(address, answer.headers["location"]):
         return target
     raise SourceError("refused: it redirects to something that is not a web address")
+
+
+def _quota_wait(headers: httpx.Headers) -> str:
+    """A spent quota, as GitHub reports it, in the form of Retry-After."""
+    reset = headers.get("x-ratelimit-reset", "")
+    if headers.get("x-ratelimit-remaining") != "0" or not reset.isdecimal():
+        return ""
+    return f"{max(float(reset) - time.time(), 1):.0f}"
 
 
 def _describe(status: int) -> str:

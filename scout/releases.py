@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import re
 from collections.abc import Iterable
 from importlib.metadata import Distribution
@@ -15,7 +16,7 @@ from scout.formats.document import Document
 
 _NOTES_LABEL = re.compile(r"change|release|history|news|what.?s.?new", re.IGNORECASE)
 _FORGE = re.compile(r"https?://(?:www\.)?(github\.com|gitlab\.com|codeberg\.org)/(?!sponsors/)([\w.-]+/[\w.-]+)(/.*)?")
-_RELEASE_FEEDS = {"github.com": "releases.atom", "gitlab.com": "-/releases.atom", "codeberg.org": "releases.rss"}
+_RELEASE_FEEDS = {"github.com": "releases.atom", "gitlab.com": "-/releases.atom", "codeberg.org": "releases"}
 
 
 def release_sources(project_urls: Iterable[tuple[str, str]]) -> list[str]:
@@ -60,11 +61,13 @@ async def read_releases(
         return import_names(name, distribution), await crawl.read(Source(url, trusted) for url in sources)
 
     try:
-        names = dict.fromkeys(dependency.name for dependency in declared(repo))
+        names = list({dependency.name for dependency in declared(repo)})
     except SetupError as error:
         crawl.report(str(repo), error.message)
         return []
-    return await asyncio.gather(*map(read, names))
+    # Where a budget or a host's quota runs out, it should not be the same packages that miss every poll.
+    random.shuffle(names)
+    return sorted(await asyncio.gather(*map(read, names)), key=lambda pair: pair[0])
 
 
 def _installed_urls(distribution: Distribution) -> list[tuple[str, str]]:

@@ -57,7 +57,7 @@ def search(
         index = DuplicateIndex(seen, embedder.alike)
         if query:
             found = [passage for document in documents for passage in passages(document)]
-            ranked = rank(query, found, embedder)
+            ranked = found if everything and len(found) == 1 else rank(query, found, embedder)
             if everything:
                 ranked = list(dict.fromkeys(ranked + found))
             groups = list(within_budget(group(ranked[:_MAX_RANKED], index), settings.context_tokens))

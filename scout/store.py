@@ -1,5 +1,6 @@
 """What the Scout's processes share on disk: each host's pace, cached responses and the duplicate index."""
 
+import fcntl
 import sqlite3
 from pathlib import Path
 
@@ -19,7 +20,11 @@ CREATE TABLE IF NOT EXISTS buckets (key INTEGER, statement INTEGER, PRIMARY KEY 
 
 
 def shared(home: Home) -> sqlite3.Connection:
-    return connect(home.folder("scout") / "fetch.db")
+    folder = home.folder("scout")
+    # SQLite does not wait for the lock that the first switch to WAL needs.
+    with (folder / "opening").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return connect(folder / "fetch.db")
 
 
 def connect(path: Path | str) -> sqlite3.Connection:

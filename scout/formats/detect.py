@@ -7,7 +7,7 @@ from w3lib.encoding import html_to_unicode
 
 from scout.addresses import SourceError
 from scout.formats.document import Document, Entry
-from scout.formats.feed import read_json_feed, read_opml, read_xml_feed
+from scout.formats.feed import read_json_feed, read_opml, read_release_list, read_xml_feed
 from scout.formats.page import read_linked_data, read_page
 from scout.formats.text import heading_text, text_blocks
 
@@ -41,6 +41,8 @@ def _read_json(url: str, text: str, content_type: str) -> Document | None:
         if "json" in content_type or "jsonfeed.org" in text[:200]:
             raise SourceError(f"not valid JSON: {error}") from error
         return None
+    if isinstance(data, list) and all(isinstance(each, dict) and "tag_name" in each for each in data):
+        return read_release_list(url, data)
     if isinstance(data, dict) and "@context" in data:
         return read_linked_data(url, data)
     if isinstance(data, dict) and "version" in data and isinstance(data.get("items"), list):

@@ -1,4 +1,4 @@
-"""RSS, Atom, JSON Feed and OPML."""
+"""RSS, Atom, JSON Feed, release lists and OPML."""
 
 import html
 import io
@@ -74,6 +74,15 @@ def _json_entry(url: str, item: dict[str, object]) -> Entry:
     blocks = blocks or text_blocks(fields.get("content_text") or fields.get("summary", ""))
     link = absolute(url, fields.get("url") or fields.get("external_url", ""))
     return Entry(one_line(fields.get("title", "")), link or url, blocks)
+
+
+def read_release_list(url: str, releases: list[dict[str, object]]) -> Document:
+    """GitHub's API, which Forgejo's follows."""
+    items: list[object] = [
+        {"title": each.get("name") or each["tag_name"], "url": each.get("html_url"), "content_text": each.get("body")}
+        for each in releases
+    ]
+    return read_json_feed(url, "", items)
 
 
 def read_opml(url: str, text: str) -> Document:

@@ -101,6 +101,29 @@ def test_with_the_release_installed_dropping_the_name_is_not_enough(crew, model,
     assert b"fetch()" in repo.show(task["branch"], "app.py")
 
 
+def test_a_pinned_dependency_is_upgraded_and_proved_against_the_release(crew, model, serve, tmp_path):
+    releases = {
+        "index/acme==1.0": "def fetch_all():\n    return ['b', 'a']\n",
+        "index/acme==2.0": ACME.partition("\n\n")[0],
+    }
+    files = {"test_app.py": TEST, "app.py": APP, "requirements.txt": "acme==1.0\n", ".gitignore": "/acme.py\n"}
+    repo = Repo(tmp_path / "caller", files | releases)
+    model.script = whole({"app.py": APP.replace("_all", ""), "requirements.txt": "acme==2.0\n"})
+    options = crew.task_options(repo, "--setup", 'cp "index/$(cat requirements.txt)" acme.py', accept=None, goal=None)
+    watch = crew.ok("watch", "add", serve({"/": rss(("acme 2.0", NOTE))}).url, *options).strip()
+    [task] = until(lambda: [each["id"] for each in crew.status()["tasks"] if each["state"] == "awaiting_approval"])
+    crew.ok("watch", "remove", watch)
+    crew.ok("approve", task)
+    until(lambda: len(bodies(crew, "ApprovalRequested", task)) == 2 or bodies(crew, "TaskEnded", task))
+    assert [each["what"] for each in bodies(crew, "ApprovalRequested", task)] == ["proposal", "install"], crew.status(
+        task
+    )
+    crew.ok("approve", task)
+    task = crew.wait(task)
+    assert task["state"] == "done", task
+    assert repo.show(task["branch"], "requirements.txt") == b"acme==2.0\n"
+
+
 def environment_with(acme, folder):
     """The variables of an activated environment that holds acme, and borrows pytest from ours."""
     venv.create(folder, symlinks=True)

@@ -56,6 +56,13 @@ def test_f3_one_429_holds_the_whole_host_on_every_egress_and_in_the_next_search(
     assert [hit.target for proxy in proxies for hit in proxy.pages] == urls[:1]
 
 
+def test_a_spent_api_quota_holds_the_host_too(serve, scout):
+    spent = Reply(status=403, headers={"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": 99_999_999_999})
+    site = serve({"/a": spent, "/b": GOOD})
+    assert len(scout(f"{site.url}/a", f"{site.url}/b").errors) == 2
+    assert len(site.pages) == 1
+
+
 def test_f3_a_short_retry_after_is_waited_out(serve, scout):
     site = serve({f"/{n}": rss(f"Version {n}") for n in range(5)})
     site.routes["/0"] = lambda _: Reply(status=429, headers={"Retry-After": 1}) if len(site.pages) == 1 else GOOD

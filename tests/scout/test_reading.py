@@ -129,6 +129,12 @@ def test_opml_is_read_in_its_own_order(serve, scout):
     assert [finding.claim for finding in scout(site.url).findings] == ["A1", "B2"]
 
 
+def test_a_forges_list_of_releases_is_a_feed(read):
+    releases = [{"tag_name": "v2", "name": None, "html_url": "https://example.org/v2", "body": "## Gone\r\n- `a()`"}]
+    [finding] = read(Reply(json.dumps(releases), headers={"Content-Type": "application/json"}))
+    assert (finding.claim, finding.uri, finding.quote) == ("v2", "https://example.org/v2", "## Gone\n- `a()`")
+
+
 def test_json_ld_holds_the_text_of_a_page_that_scripts_render(read):
     data = json.dumps({"@context": "https://schema.org", "@graph": [{"headline": "2.0", "articleBody": "It is out."}]})
     for body in (data, f'<html><script type="application/ld+json">{data}</script><div id="app"></div>'):
