@@ -29,6 +29,7 @@ _CLAUSE_END = re.compile(r"(?<=[.!?;])\s+|\n")
 _WRAPPED_LINE = re.compile(
     r"\n +(?![-*+ ])|\n(?=(?:has|have|is|are|was|were|will|been|be|and|removed|deprecated)\s*\b)"
 )
+_PLAIN_HEADING = re.compile(r"[#* ]*(?!Use )[A-Z][a-z]+(?: [A-Za-z]+){0,2}\**")
 _PARAMETER = re.compile(r"(?i)\b(?:argument|parameter|keyword|kwarg)s?\b")
 _NAME = re.compile(r"(?<![\w.-])(`*)~?\.?([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)(\([^()]{0,80}\))?`*(?![\w-])", re.ASCII)
 _NOISE = re.compile(r"(?<=\])\(\S*\)|https?://\S+|:\w+:(?=`)|(?<=\s)\([^()]*(?:\(\)[^()]*)?\)")
@@ -48,9 +49,11 @@ class Notice(NamedTuple):
 def notices(finding: Finding) -> Iterator[Notice]:
     heading = finding.section.rpartition(" > ")[2]
     for clause in _CLAUSE_END.split(_NOISE.sub("", _WRAPPED_LINE.sub(" ", finding.quote))):
-        yield from _read_clause(clause, heading)
-        if clause.endswith(":") or (_GOING.search(clause) and len(clause.split()) == 1):
+        if clause.endswith(":") or _PLAIN_HEADING.fullmatch(clause):
+            yield from _read_clause(clause, "")
             heading = clause
+        else:
+            yield from _read_clause(clause, heading)
     if finding.claim != finding.quote:
         yield from _read_clause(finding.claim[:300], "")
 

@@ -27,7 +27,7 @@ _CLOSING = re.compile(r"</([\w:.-]+)")
 def parse_html(html: str) -> Element:
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     root = etree.fromstring(clean(html).encode(), parser)
-    if any("depth" in problem.message for problem in parser.error_log):  # type: ignore[attr-defined]
+    if any("depth" in problem.message for problem in parser.error_log):
         raise SourceError("its elements are nested too deeply to be read in full")
     return etree.Element("html") if root is None else root
 
