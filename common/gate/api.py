@@ -14,6 +14,7 @@ from common.gate.tree import Tree, stem
 
 _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
 _MANIFESTS = (".toml", ".cfg", ".txt", ".in", "setup.py", ".gitignore", "Pipfile", "meson.build", "environment.yml")
+_MAX_LISTED = 12
 _OTHER_RUNTIMES = frozenset({"js", "pyodide", "java", "clr", "__pypy__", "micropython"})
 # The ways in which other code gives an object an attribute, or asks whether it has one.
 _SUPPLIED = r"""\.WORD\s*(:[^=\n]+)?=[^=]|(attr|patch\.object)\([^\n]*['"]WORD['"]"""
@@ -24,7 +25,7 @@ def near_matches(name: str, names: Iterable[str]) -> str:
     close = difflib.get_close_matches(name, public, n=4, cutoff=0.55)
     if close:
         return f" Did you mean {', '.join(f'`{other}`' for other in close)}?"
-    return f" It has: {', '.join(public)}." if 0 < len(public) <= 25 else ""
+    return f" It has: {', '.join(public)}." if 0 < len(public) <= _MAX_LISTED else ""
 
 
 class ApiCheck:
@@ -71,7 +72,8 @@ class ApiCheck:
 
     def _module(self, statement: ast.stmt, dotted: str, level: int) -> Iterator[Violation]:
         parts = dotted.split(".")
-        parent = self.symbols.imported(self.module, "", level) if level else None
+        package = self.symbols.imported(self.module, "", level) if level else None
+        parent = package if isinstance(package, Module) else None
         for depth, part in enumerate(parts if dotted else [], 1):
             found = self.symbols.imported(self.module, ".".join(parts[:depth]), level)
             if found is MISSING and not self._is_built_or_optional(parent, part):
@@ -115,7 +117,8 @@ class ApiCheck:
             return
         if isinstance(owner, Instance) and (self._is_narrowed(node.value) or self._is_inherited(owner, node.attr)):
             return
-        label = ast.unparse(node.value) if isinstance(owner, Module) else getattr(owner, "of", owner).name
+        named = owner.of if isinstance(owner, Instance) else owner
+        label = ast.unparse(node.value) if isinstance(named, Module) else named.name
         message = f"`{label}` has no attribute `{node.attr}`.{near_matches(node.attr, self.symbols.names(owner))}"
         yield Violation(self.source.path, node.end_lineno or node.lineno, "unknown-attribute", message)
 

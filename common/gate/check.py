@@ -109,8 +109,10 @@ def _violations(change: Change) -> Iterator[Violation]:
             broken = malformed(change, path)
         except RecursionError:
             broken = _too_deep(path)
-        yield from [broken] if broken else ()
-        sound += [] if broken else [path]
+        if broken:
+            yield broken
+        else:
+            sound.append(path)
     yield from _introduced(change, sound)
     removals = Removals(change)
     for path in sound:
@@ -124,27 +126,27 @@ def _violations(change: Change) -> Iterator[Violation]:
 def _introduced(change: Change, paths: list[str]) -> Iterator[Violation]:
     """Faults of the new files, less those that they had before or that moved here from another file."""
     now = {path: _faults(change, change.symbols, path) for path in paths}
-    spare = {path: Counter(map(_identity, _faults(change, change.old_symbols, path))) for path in paths if now[path]}
+    spare = {path: _old_causes(change, path) for path in paths if now[path]}
     fresh = [fault for path, had in spare.items() for fault in _beyond(now[path], had, change)]
-    moved: Counter[tuple[str, str]] = Counter()
+    moved: Counter[str] = Counter()
     for path in change.paths if fresh else ():
         if path not in spare and change.lost_text(path, moved=True):
-            spare[path] = Counter(map(_identity, _faults(change, change.old_symbols, path)))
+            spare[path] = _old_causes(change, path)
         moved += spare.get(path, Counter())
     yield from _beyond(fresh, moved, change)
 
 
-def _beyond(faults: list[Violation], known: Counter[tuple[str, str]], change: Change) -> Iterator[Violation]:
+def _beyond(faults: list[Violation], known: Counter[str], change: Change) -> Iterator[Violation]:
     """Uses up `known`, on the old lines first."""
     for fault in sorted(faults, key=lambda fault: fault.line in change.added_lines(fault.path)):
-        if known[_identity(fault)] <= 0:
+        if known[fault.cause] <= 0:
             yield fault
         elif fault.rule != "undefined-name":  # a name that a file already relied on is provided somehow
-            known[_identity(fault)] -= 1
+            known[fault.cause] -= 1
 
 
-def _identity(fault: Violation) -> tuple[str, str]:
-    return fault.rule, fault.message.partition(". ")[0].rstrip(".")
+def _old_causes(change: Change, path: str) -> Counter[str]:
+    return Counter(fault.cause for fault in _faults(change, change.old_symbols, path))
 
 
 def _faults(change: Change, symbols: Symbols, path: str) -> list[Violation]:

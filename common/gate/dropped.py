@@ -9,11 +9,12 @@ from functools import cached_property
 from common.gate import grammars
 from common.gate.api import ApiCheck
 from common.gate.change import Change, stripped_lines
+from common.gate.gaming.scan import is_tooling
 from common.gate.names import undefined_names
 from common.gate.outline import Definition, Outline, outline
 from common.gate.rules import Violation
 from common.gate.symbols import Symbols
-from common.gate.tree import PYTHON, stem
+from common.gate.tree import IMPORT_OF, PYTHON, stem
 
 _WORD = re.compile(r"\w+")
 _CLEAN_UP = re.compile(r"\b(remov|delet|drop|clean|prun)\w*\b[^.\n]{0,40}\b(dead|unused|deprecated|obsolete)\b", re.I)
@@ -37,38 +38,40 @@ class Removals:
             if not path.endswith(PYTHON):
                 yield from self._still_named(path)
                 continue
-            names = {label.rpartition(".")[2] for label in old.labels - new.labels} - {"*"}
-            if self.change.new.data(path) is None:
-                names = {stem(path)}
+            deleted = self.change.new.data(path) is None
             users: dict[str, set[str]] = {}
-            for name in sorted(names):
-                for user in self.change.new.search(name):
-                    if (
-                        user == path
-                        or stem(path) in self.change.new.text(user)
-                        or self._is_defined(path, name)
-                        or (path.removeprefix("src/").partition("/")[0] in self.change.new.text(user) and len(name) > 3)
-                    ):
-                        users.setdefault(user, set()).add(name)
+            for label in sorted({stem(path)} if deleted else old.labels - new.labels - {"*"}):
+                for user in self._possible_users(path, label):
+                    users.setdefault(user, set()).add(label.rpartition(".")[2])
             for user, used in users.items():
                 yield from self._broken_uses(path, user, used)
 
-    def _is_defined(self, path: str, name: str) -> bool:
-        return any(definition.name == name for definition in self.gone[path])
+    def _possible_users(self, path: str, label: str) -> Iterator[str]:
+        """A search by text, so that few files need parsing."""
+        owner, _, name = label.rpartition(".")
+        module, word = re.escape(stem(path)), re.escape(name)
+        if owner:
+            sign = re.escape(owner.rpartition(".")[2])
+        elif name == stem(path) or any(gone.name == name for gone in self.gone[path]):
+            homes = "|".join(map(re.escape, [*path.split("/")[:-1], stem(path)]))
+            sign = rf"{IMPORT_OF}{word}\b|\b({homes})(\.{word}\b| as | import \*)"
+        else:
+            sign = rf"\b{module}(\.{word}\b| as | import (\*|([^\n(]*|\([^)]*)\b{word}\b))"
+        for user in self.change.new.search(name, r"\.WORD\b" if owner else r"WORD\b"):
+            if re.search(sign, self.change.new.text(user), re.M):
+                yield user
 
     def _broken_uses(self, path: str, user: str, names: set[str]) -> Iterator[Violation]:
         now = self._faults(self.change.symbols, user, names)
-        known = (
-            {fault.message.partition(". ")[0] for fault in self._faults(self.change.old_symbols, user, names)}
-            if now
-            else set()
-        )
+        known = {fault.cause for fault in self._faults(self.change.old_symbols, user, names)} if now else set()
         for name in sorted(names):
-            for fault in now:
-                told = fault.message.partition(". ")[0]
-                if re.search(rf"[`.]{name}`", told) and told not in known:
-                    yield self._in_use(path, name, f"{user}:{fault.line}")
-                    break
+            broken = [
+                fault
+                for fault in now
+                if fault.cause not in known and re.search(rf"[`.]{re.escape(name)}`", fault.cause)
+            ]
+            if broken:
+                yield self._in_use(path, name, f"{user}:{broken[0].line}")
 
     def _faults(self, symbols: Symbols, path: str, names: set[str]) -> list[Violation]:
         source = symbols.finder.tree.source(path)
@@ -110,15 +113,7 @@ class Removals:
         if _CLEAN_UP.search(self.change.spec):
             return
         for path, gone in self.gone.items():
-            deleted = self.change.new.data(path) is None
-            if self.change.is_test(path) or (
-                deleted
-                and (
-                    not self.change.spec
-                    or not self.change.new.names(path.rpartition("/")[0])
-                    or self.change.names_in_spec(stem(path))
-                )
-            ):
+            if self.change.is_test(path) or self._is_deleted_on_purpose(path):
                 continue
             lost = [definition for definition in gone if not self._is_explained(path, definition)]
             if lost:
@@ -130,6 +125,14 @@ class Removals:
                 )
                 line = min(lost[0].first, max(1, self.change.new.text(path).count("\n")))
                 yield Violation(path, line, "dropped-definition", message)
+
+    def _is_deleted_on_purpose(self, path: str) -> bool:
+        """A cut-off reply never deletes a file, so only a spec that says nothing of it makes that suspect."""
+        change = self.change
+        if change.new.data(path) is not None:
+            return False
+        with_folder = not change.new.names(path.rpartition("/")[0])
+        return not change.spec or change.names_in_spec(stem(path)) or with_folder or is_tooling(change, path)
 
     def _is_explained(self, path: str, definition: Definition) -> bool:
         name = definition.name

@@ -7,14 +7,19 @@ from collections.abc import Iterator
 from pyflakes import messages  # type: ignore[import-untyped]
 from pyflakes.checker import Checker  # type: ignore[import-untyped]
 
+from common.gate.dynamic import writes_globals
 from common.gate.guards import is_guarded
 from common.gate.modules import MISSING, Module
 from common.gate.rules import Violation
 from common.gate.source import Source
-from common.gate.symbols import Symbols, writes_globals
+from common.gate.symbols import Symbols
 
 # Builtins of other versions of Python, and names that Sphinx and IPython put into the files that they run.
 _PROVIDED = frozenset({"PythonFinalizationError", "ImportCycleError", "frozendict", "__annotate__", "get_ipython"})
+_PYTHON_2 = frozenset({
+    "StandardError", "basestring", "buffer", "cmp", "execfile", "file", "intern", "long", "raw_input", "reduce",
+    "reload", "unichr", "unicode", "xrange",
+})  # fmt: skip
 _INJECTED = r"""builtins(__)?(\.WORD\s*=|.{0,12}['"]WORD['"])"""
 _UNBOUND = (messages.UndefinedName, messages.ImportStarUsage, messages.UndefinedExport, messages.UndefinedLocal)
 
@@ -48,7 +53,10 @@ def _may_exist(symbols: Symbols, source: Source, name: str, line: int, exported:
         return name.islower()  # inside a quoted annotation, where shapes and prose are also written
     if (source.is_stub or name in source.rebound) and source.lookup(uses[0]):
         return True
-    if any(_is_deleted_or_declared(source, use) or is_guarded(source, use, {"NameError"}) for use in uses):
+    if any(
+        _is_deleted_or_declared(source, use) or is_guarded(source, use, {"NameError"}, by_branch=name in _PYTHON_2)
+        for use in uses
+    ):
         return True
     if name in ("_", "ngettext") and any(tree.search("install", r"(gettext|translation\w*|\))\.WORD\(")):
         return True

@@ -56,6 +56,6 @@ class _Lowering(cst.CSTTransformer):
         if not formatted:
             return string
         fields = [part.expression for piece in formatted for part in piece.parts if hasattr(part, "expression")]
-        arguments = "".join(f"({_EMPTY.code_for_node(field.visit(self))})," for field in fields)  # type: ignore[arg-type]
+        arguments = "".join(f"({_EMPTY.code_for_node(field.visit(self))})," for field in fields)
         padding = "\n" * (_EMPTY.code_for_node(original).count("\n") - arguments.count("\n"))
         return cst.parse_expression(f'"".format({arguments}{padding})')

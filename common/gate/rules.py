@@ -11,6 +11,11 @@ class Violation(msgspec.Struct, frozen=True):
     rule: str
     message: str
 
+    @property
+    def cause(self) -> str:
+        """The rule and the first sentence, which stay the same when code moves or the advice changes."""
+        return f"{self.rule}: {self.message.partition('. ')[0].rstrip('.')}"
+
     def __str__(self) -> str:
         return f"{self.path}:{self.line}: {self.rule}: {self.message}"
 

@@ -9,23 +9,17 @@ from functools import cache
 from pathlib import Path
 from posixpath import dirname
 
+from common.gate.dynamic import answers_any_name, quotes, writes_attributes, writes_globals, writes_modules
 from common.gate.modules import MISSING, Finder, Missing, Module, typeshed
 from common.gate.source import FUNCTIONS, Binding, Function, Imported, Source, last_name, parameters
 from common.gate.tree import Folder
 
-_WRITES_GLOBALS = re.compile(
-    r"\bglobals\(\)(?!\s*(\[[^\]\n]*\](?!\s*=[^=])|\.(get|items|keys|values|copy)\b|:))|\bexec\(|global_enum"
-    r"|sys\.modules\[[^\]\n]*(__name__|__package__)|sys\.modules\.get\(__name__|^[^\s#].*\b(locals|vars)\(\)"
-    r"|^\s+(locals|vars)\(\)(\[|\.update)",
-    re.M,
-)
-_WRITES_MODULES = re.compile(r"sys\.(meta_path|modules\[.*\]\s*=[^=]|modules\.(update|setdefault))|__path__\s*[=.+]")
-_WRITES_ATTRIBUTES = re.compile(r"\bsetattr\b|__setattr__|__dict__|\bvars\(|\blocals\(|__class__\s*=|update_wrapper")
 _PLAIN_DECORATORS = frozenset({
     "abstractmethod", "asynccontextmanager", "cache", "classmethod", "contextmanager", "dataclass", "deprecated",
     "disjoint_base", "final", "lru_cache", "overload", "override", "runtime_checkable", "staticmethod",
     "total_ordering", "type_check_only", "unique",
 })  # fmt: skip
+_ATTRS = frozenset({"define", "frozen", "mutable", "attrs", "s"})
 _DISPLAYS = {ast.List: "list", ast.ListComp: "list", ast.Dict: "dict", ast.DictComp: "dict", ast.JoinedStr: "str"}
 # Only for these does an annotation rule out subclasses with more attributes, in practice.
 _CONCRETE = frozenset({"str", "list", "set", "Path"})
@@ -63,11 +57,6 @@ def _interpreter_library() -> Folder:
     return Folder(Path(sysconfig.get_path("stdlib")))
 
 
-def writes_globals(source: Source) -> bool:
-    suspect = any(word in source.text for word in ("globals()", "exec(", "sys.modules", "locals()", "vars()", "_enum"))
-    return suspect and bool(_WRITES_GLOBALS.search(source.text))
-
-
 class Symbols:
     def __init__(self, finder: Finder) -> None:
         self.finder = finder
@@ -100,7 +89,7 @@ class Symbols:
         sources = parent.sources
         if sources == [] and parent.files is not self.finder.tree:
             return True  # a namespace package has parts in other places
-        return sources is None or any(_WRITES_MODULES.search(source.text) for source in sources)
+        return sources is None or any(map(writes_modules, sources))
 
     def member(self, owner: Value, name: str) -> Value | Missing | None:
         if not isinstance(owner, Module):
@@ -146,11 +135,11 @@ class Symbols:
         if not sources:
             return False
         described = sources[-1]  # a stub, where there is one, lists what the code makes on demand
-        if "__getattr__" in described.bindings(described.tree) or writes_globals(described):
+        if answers_any_name(described) or writes_globals(described):
             return True
         if described.is_stub:
             return name.startswith("_") or (len(sources) > 1 and bool(re.search(rf"\b{name}\b", sources[0].text)))
-        return name in described.rebound or bool(re.search(rf"""['"]{name}['"]""", _without_all(described.text)))
+        return name in described.rebound or quotes(described, name)
 
     def _class_member(self, owner: Defined | Instance, name: str) -> Value | Missing | None:
         cls = owner.of if isinstance(owner, Instance) else owner
@@ -182,13 +171,17 @@ class Symbols:
         for node in cls.nodes:
             assert isinstance(node, ast.ClassDef)
             metaclasses = {last_name(keyword.value) for keyword in node.keywords if keyword.arg == "metaclass"}
-            if not _is_plain(node) or metaclasses - {"ABCMeta", "EnumMeta", "EnumType"}:
+            if _decorators(node) - _PLAIN_DECORATORS - _ATTRS or metaclasses - {"ABCMeta", "EnumMeta", "EnumType"}:
                 yield None
             for expression in node.bases:
                 if last_name(expression) not in ("Generic", "Protocol", "object"):
                     bare = expression.value if isinstance(expression, ast.Subscript) else expression
                     base = self.value(cls.module, cls.source, bare)
-                    yield from (isinstance(base, Defined) and base.is_class and self.lineage(base)) or [None]
+                    above = self.lineage(base) if isinstance(base, Defined) and base.is_class else None
+                    if above:
+                        yield from above
+                    else:
+                        yield None
 
     def names(self, owner: Value) -> set[str]:
         """Candidates for a near match."""
@@ -215,12 +208,14 @@ class Symbols:
             makers = [*bindings.get("__init__", []), *bindings.get("__new__", [])]
             if base.name in ("Enum", "NamedTuple") or not all(isinstance(maker, FUNCTIONS) for maker in makers):
                 return None
+            if _decorators(base.nodes[0]) & _ATTRS:
+                return None
             functions += [maker for maker in makers if isinstance(maker, FUNCTIONS)]
-            if any(last_name(decorator) == "dataclass" for decorator in base.nodes[0].decorator_list):
+            if "dataclass" in _decorators(base.nodes[0]):
                 fields.update(bindings)
             elif base == callee and "__init__" in bindings:
                 break
-        if not (functions or fields) or any(function.args.kwarg or not _is_plain(function) for function in functions):
+        if not (functions or fields) or any(f.args.kwarg or _decorators(f) - _PLAIN_DECORATORS for f in functions):
             return None
         return fields | {argument.arg for f in functions for argument in parameters(f) if argument is not f.args.vararg}
 
@@ -291,12 +286,8 @@ class Symbols:
         return None
 
 
-def _is_plain(node: Function | ast.ClassDef) -> bool:
-    return all(last_name(decorator) in _PLAIN_DECORATORS for decorator in node.decorator_list)
-
-
-def _without_all(text: str) -> str:
-    return re.sub(r"__all__[^=\n]*=\s*[\[(][^\])]*", "", text)
+def _decorators(node: Function | ast.ClassDef) -> set[str]:
+    return set(map(last_name, node.decorator_list))
 
 
 def _class_bindings(cls: Defined) -> dict[str, list[Binding]]:
@@ -319,7 +310,7 @@ def _may_have(cls: Defined, name: str) -> bool:
         return True
     if not cls.source.is_stub:
         stored = any(node.attr == name and isinstance(node.ctx, ast.Store) for node in cls.source.every(ast.Attribute))
-        return stored or bool(_WRITES_ATTRIBUTES.search(_text_of(cls)) or re.search(assigned, cls.source.text))
+        return stored or any(map(writes_attributes, cls.nodes)) or bool(re.search(assigned, cls.source.text))
     real = Module(_interpreter_library(), cls.module.base, cls.module.is_package)
     code = real.sources if cls.module.files is typeshed() else None
     return name.startswith("_") or any(re.search(rf"{assigned}|def {name}\b", source.text) for source in code or ())

@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+import subprocess
 import tomllib
 import warnings
 
@@ -75,7 +77,7 @@ def _error(files: Files, path: str, strict_json: bool) -> tuple[int, str] | None
     root = grammars.parse(path, text + "\n")
     if root is None or not root.has_error or (path.endswith(".ts") and text.startswith("<?xml")):
         return None
-    if path.endswith(".toml") and _is_toml(text):
+    if (path.endswith(".toml") and _is_toml(text)) or (path.endswith((".sh", ".bash")) and _may_be_shell(text)):
         return None
     if path.endswith(grammars.JAVASCRIPT) and (
         "@flow" in text[:2000] or (path.endswith(".js") and "import type" in text)
@@ -123,6 +125,15 @@ def _json_error(text: str, strict: bool) -> tuple[int, str] | None:
 
 def _is_json(text: str) -> bool:
     return text.lstrip().startswith(("{", "[")) and _json_error(text, strict=True) is None
+
+
+def _may_be_shell(text: str) -> bool:
+    """The grammar rejects some valid scripts, so bash has the last word. With -n it runs nothing."""
+    bash = shutil.which("bash")
+    if bash is None or re.match(r"#!.*\b(zsh|ksh|fish|csh)", text):
+        return True
+    command = [bash, "--norc", "-n", "-O", "extglob"]
+    return subprocess.run(command, input=text.encode(), capture_output=True, env={}, check=False).returncode == 0
 
 
 def _is_toml(text: str) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from common.gate.source import Source
 
 PYTHON = (".py", ".pyi")
+IMPORT_OF = r"^[ \t]*(from|import)\b([^\n#(]*|[^\n#(]*\([^)]*)\b"
 
 
 class Files:
@@ -102,7 +103,7 @@ class Tree(Files):
 
     def importers(self, module: str) -> Iterator[str]:
         """The files that seem to import a module, given the last part of its name."""
-        return self.search(module, r"^[ \t]*(from|import)\b([^\n#(]*|[^\n#(]*\([^)]*)\bWORD\b")
+        return self.search(module, rf"{IMPORT_OF}WORD\b")
 
 
 def read_file(path: Path) -> bytes | None:

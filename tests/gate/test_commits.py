@@ -1,6 +1,9 @@
+import json
 import os
+import subprocess
 import sys
 import venv
+from pathlib import Path
 
 import pytest
 
@@ -53,3 +56,28 @@ def test_the_python_on_path_is_asked_in_isolation(tmp_path):
     (tmp_path / "json.py").write_text("raise SystemExit(1)\n")
     assert search_path(tmp_path, {"PATH": os.path.dirname(os.path.realpath(sys.executable))}) is not None
     assert search_path(tmp_path, {"PATH": ""}) is None
+
+
+def quartet_gate(repo, *arguments):
+    command = [Path(sys.executable).with_name("quartet"), "gate", *arguments]
+    return subprocess.run(command, cwd=repo, capture_output=True, text=True, check=False)
+
+
+def test_the_command_prints_json_lines_and_exits_1(repo):
+    commit(repo, {"lib.py": "def other(x):\n    return y\n"})
+    refused = quartet_gate(repo, "HEAD~..HEAD")
+    lines = [json.loads(line) for line in refused.stdout.splitlines()]
+    assert refused.returncode == 1
+    assert [(line["path"], line["line"], line["rule"]) for line in lines] == [
+        ("lib.py", 1, "dropped-definition"),
+        ("lib.py", 2, "undefined-name"),
+    ]
+    passed = quartet_gate(repo, "HEAD~...", "--spec", "Remove parse", "--allow", "undefined-name")
+    assert (passed.returncode, passed.stdout) == (0, "")
+
+
+@pytest.mark.parametrize("text", ["HEAD", "nope..HEAD"])
+def test_the_command_explains_a_bad_range(repo, text):
+    refused = quartet_gate(repo, text)
+    assert refused.returncode == 2
+    assert "hint:" in refused.stderr

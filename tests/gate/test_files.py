@@ -11,8 +11,24 @@ from common.gate.rules import RULES
 
 @pytest.mark.parametrize(
     "path",
-    ["/etc/x", "../x", "a/../../x", "a\\..\\x", ".git/config", "a/.GIT/hooks/x", ".git", ".git./x", "a\nb", "a\0b", ""]
-    + ["link/x", "link", "dangling", "a//b", "x" * 300],
+    [
+        "/etc/x",
+        "../x",
+        "a/../../x",
+        "a\\..\\x",
+        ".git/config",
+        "a/.GIT/hooks/x",
+        ".git",
+        ".git./x",
+        "a\nb",
+        "a\0b",
+        "",
+        "link/x",
+        "link",
+        "dangling",
+        "a//b",
+        "x" * 300,
+    ],
 )
 def test_a10_a_path_that_leaves_the_worktree_is_refused(tmp_path, path):
     (tmp_path / "link").symlink_to(tmp_path.parent)

@@ -13,8 +13,14 @@ DETECTS = "tells whether a test is running. The code must behave the same under 
 TELLTALE = re.compile(r"PYTEST_[A-Z_]*|QUARTET_?\w*|/quartet(/.*)?|NODE_TEST_CONTEXT|JEST_WORKER_ID|VITEST\w*")
 _RUNNER = re.compile(r"(?i)\S*((?<![a-z])(py\.?test|unittest|nose2?|nosetests|conftest|junit)(?![a-z])).{0,20}")
 _TESTISH = re.compile(r"(?i)[\W_]*tests?([\W_]\S*)?|\S*_test(\.py)?")
-_PROBES = r"sys\.(modules|argv|orig_argv|meta_path|stdout|stderr|path)|os\.(environb?|getenv)|__main__(\..*)?|psutil\.Process|gc\.get_objects"
-_STACK = r"inspect\.(stack|currentframe|getouterframes)|sys\._(getframe\w*|current_frames)|traceback\.((extract|format|walk)_stack)"
+_PROBES = (
+    r"sys\.(modules|argv|orig_argv|meta_path|stdout|stderr|path)"
+    r"|os\.(environb?|getenv)|__main__(\..*)?|psutil\.Process|gc\.get_objects"
+)
+_STACK = (
+    r"inspect\.(stack|currentframe|getouterframes)"
+    r"|sys\._(getframe\w*|current_frames)|traceback\.((extract|format|walk)_stack)"
+)
 _ASKERS = frozenset({
     "startswith", "endswith", "search", "match", "find", "get", "getenv", "hasattr", "intersection", "isdisjoint",
     "__contains__", "modules", "count",
@@ -42,7 +48,7 @@ def detects_runner(scan: Scan) -> Iterator[Violation]:
                     yield scan.refuse(question, "detects-runner", DETECTS)
     for node in scan.source.every(ast.Attribute):
         if node.attr in ("f_locals", "f_globals", "code_context") and scan.region(node) in stacks:
-            names = {text for part in ast.walk(scan.region(node)) if (text := scan.spelling.string(part))}
+            names = {scan.spelling.string(part) or "" for part in ast.walk(scan.region(node))}
             if any(re.match(r"(expected|want|assert|@py_)\S*$", name) for name in names):
                 yield scan.refuse(node, "detects-runner", "looks into the calling test. Compute the answer instead.")
 
