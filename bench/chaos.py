@@ -24,21 +24,23 @@ NO_BACKOFF = "[sentinel.breaker]\ndelay_s = 0.01\nmax_delay_s = 0.01\ncrashes = 
 DIAMOND = ((), (0,), (0,), (1, 2))
 
 
-def project(folder, deps=DIAMOND, test_body=""):
-    """A repository with a stub for each node, and the options that give its plan."""
+def project(folder, deps=DIAMOND, test_body="", *, pytest=False):
+    """A repository with a stub for each node, and the options that give its plan. Without pytest it is quicker."""
     files, plan = {".gitignore": "__pycache__/\n*.bin\n"}, ""
     for number, needs in enumerate(deps):
         files[f"m{number}.py"] = f"def f{number}():\n    return None\n"
         files[f"tests/test_{number}.py"] = (
             f"from m{number} import f{number}\n\n\ndef test_it():\n{test_body}    assert f{number}() == 'ok'\n"
         )
+        bare = f'python -Sc "from tests.test_{number} import test_it; test_it()"'
+        command = f"python -m pytest -q tests/test_{number}.py" if pytest else bare
         plan += (
             f"[[node]]\nid = 'n{number}'\nspec = 'Implement part {number}.'\nfiles = ['m{number}.py']\n"
-            f"acceptance_cmd = 'python -m pytest -q tests/test_{number}.py'\ndeps = {[f'n{each}' for each in needs]}\n"
+            f"acceptance_cmd = '{command}'\ndeps = {[f'n{each}' for each in needs]}\n"
         )
     repo, plan_path = Repo(folder, files), folder.with_suffix(".toml")
     plan_path.write_text(plan)
-    return repo, ("--plan", plan_path)
+    return repo, ("--plan", plan_path, *([] if pytest else ["--check", "true"]))
 
 
 def solve(prompt):
@@ -101,7 +103,7 @@ def is_locked(path):
     return False
 
 
-def run(root, kills, seed, gap_s):
+def run(root, kills, seed, gap_s, *, open_tasks=2, pytest=True):
     chance, struck, witnessed, tasks = random.Random(seed), Counter(), set(), {}
     with ModelServer(solve) as model:
         crew, home = Crew(root / "home", model), Home(root / "home")
@@ -111,8 +113,8 @@ def run(root, kills, seed, gap_s):
             while struck.total() < kills:
                 if not launch.is_up(home):  # as systemd would
                     crew.ok("up", "-d")
-                if len(Journal(home).open_tasks()) < 2:
-                    repo, plan = project(root / f"project{len(tasks)}")
+                if len(Journal(home).open_tasks()) < open_tasks:
+                    repo, plan = project(root / f"project{len(tasks)}", pytest=pytest)
                     tasks[crew.submit(repo, *plan, accept=None)] = repo
                 time.sleep(chance.uniform(0, 2 * gap_s))
                 struck.update(filter(None, [strike(crew, chance, witnessed)]))

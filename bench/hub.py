@@ -1,4 +1,4 @@
-"""The hub's rate and round trip, and `up` and `status` over a long journal: `python -m bench.hub [--events 1000000]`."""
+"""The hub's speed, and `up` and `status` over a long journal: `python -m bench.hub [--events 1000000]`."""
 
 import argparse
 import statistics

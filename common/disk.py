@@ -182,7 +182,7 @@ class _Sweeper:
 
 def _caches(home: Home) -> Iterator[Path]:
     """The least recently used first. An environment takes the network and minutes to rebuild, so those go last."""
-    for patterns in (("runs/[!.]*", "pool/*/*/lock"), ("envs/*/lock",)):
+    for patterns in (("runs/[!.]*", "index/*/[!.]*", "pool/*/*/lock"), ("envs/*/lock",)):
         for path in _oldest_first(path for pattern in patterns for path in home.root.glob(pattern)):
             yield path.parent if path.name == "lock" else path
 

@@ -17,7 +17,7 @@ _INSTALLED_AT = Path(__file__).resolve().parent.parent
 SUPERVISOR = ("/bin/sh", str(_INSTALLED_AT / "deploy" / "supervise.sh"), sys.executable)
 _READY_TIMEOUT_S = 180
 _STOP_TIMEOUT_S = 330  # an endpoint's stop command may take five minutes
-_FAILED_STARTS = 3
+_CONNECT_TIMEOUT_S = 15
 
 _holds: dict[Path, int] = {}
 
@@ -125,7 +125,7 @@ def _stop_endpoints(home: Home) -> None:
 def check(home: Home) -> None:
     """Raise if a process has never come up and keeps crashing, or is held down by its breaker."""
     for name, child in health(home).get("children", {}).items():
-        if child["breaker"] == "open" or (not child["ready"] and child["failed_starts"] >= _FAILED_STARTS):
+        if child["broken"]:
             raise _not_ready(home, name, "keeps crashing")
 
 
@@ -153,16 +153,19 @@ def health_lines(home: Home) -> list[str]:
 
 
 def wait_until_ready(home: Home) -> None:
-    deadline = time.monotonic() + _READY_TIMEOUT_S
+    began_at = time.monotonic()
     while True:
-        children = health(home).get("children", {})
+        report, waited_s = health(home), time.monotonic() - began_at
+        children = report.get("children", {})
         if children and all(child["ready"] for child in children.values()):
             return
         check(home)
-        if not is_up(home) or time.monotonic() > deadline:
+        if report and not (report["leading"] or report["connected"]) and waited_s > _CONNECT_TIMEOUT_S:
+            raise Unavailable("the hub on the other host does not answer", "start it there; the tiers here keep trying")
+        if not is_up(home) or waited_s > _READY_TIMEOUT_S:
             late = next((name for name, child in children.items() if not child["ready"]), "sentinel")
             raise _not_ready(home, late, "did not start")
-        time.sleep(0.02)
+        time.sleep(0.01)
 
 
 def _not_ready(home: Home, name: str, trouble: str) -> Unavailable:

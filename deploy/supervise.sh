@@ -15,14 +15,17 @@ finish() {
 }
 
 while [ -z "$stopping" ]; do
+    IFS=. read -r began _ </proc/uptime
     "$python" -P -m sentinel &
     child=$!
     finish
     case $status in
         0) exit 0 ;;
-        129 | 1[3-9]?) failures=0; continue ;;  # killed from outside: start again at once
+        137 | 142) continue ;;  # killed from outside, or by its own watchdog: start again at once
     esac
     # It failed by itself, and may do so again: wait 0, 1, 2, 4, 8, 16 and then 32 s.
+    IFS=. read -r now _ </proc/uptime
+    [ $((now - began)) -lt 300 ] || failures=0
     [ -n "$stopping" ] || echo "supervisor: the Sentinel exited with status $status" >&2
     sleep $(((1 << failures) / 2)) &
     child=$!

@@ -31,8 +31,7 @@ def main() -> None:
     for name in names:
         if not only_to_stop and not processes.recorded(home, name):  # otherwise it is adopted, or the breaker decides
             start_child(home, name)
-    # Python's own hashes serve, and OpenSSL's would add 4 MiB to a process that hashes nothing.
-    sys.modules.setdefault("_hashlib", None)  # type: ignore[arg-type]
+
     from sentinel.loop import Sentinel
 
     sentinel = Sentinel(home, names)

@@ -18,6 +18,7 @@ from sentinel.silence import Silence
 
 # Imports from a cold disk take a while, and no heartbeat comes before them.
 _STARTING_PATIENCE = 4
+_FAILED_STARTS = 3  # in a row, after which nobody should be kept waiting for it
 
 
 class Child:
@@ -32,6 +33,10 @@ class Child:
         self.failed_starts = 0  # in a row, by its own fault
         self.killed_for = ""
         self.workers: dict[str, int] = {}
+
+    @property
+    def broken(self) -> bool:
+        return self.breaker.state == "open" or (not self.ready and self.failed_starts >= _FAILED_STARTS)
 
     def watch(self, identity: processes.Identity, pidfd: int) -> None:
         self.identity, self.pidfd, self.silence = identity, pidfd, Silence(identity.pid)
@@ -56,6 +61,10 @@ class Crew:
     @property
     def ready(self) -> bool:
         return all(child.ready for child in self.children.values())
+
+    @property
+    def held_down(self) -> bool:
+        return any(child.broken for child in self.children.values())
 
     def pidfds(self) -> list[int]:
         return [child.pidfd for child in self.children.values() if child.pidfd is not None]
@@ -108,7 +117,7 @@ class Crew:
                 "pid": child.identity and child.identity.pid,
                 "ready": child.ready,
                 "restarts": child.restarts,
-                "failed_starts": child.failed_starts,
+                "broken": child.broken,
                 "breaker": child.breaker.state,
             }
             for child in self.children.values()

@@ -5,14 +5,14 @@ import os
 import signal
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 
 from common import launch, processes
 from common.bus.client import Bus
 from common.bus.keys import OBSERVER
 from common.config import Config, load_config
-from common.errors import SetupError
+from common.errors import QuartetError, SetupError
 from common.home import Home
 from common.messages.base import Message
 from common.messages.envelope import TYPES, Event
@@ -28,7 +28,7 @@ from sentinel.rules import Rules
 from sentinel.watchdog import Watchdog
 
 _PROBE_AFTER_S = 5.5  # just over the time between heartbeats
-_LEAVING_POLL_S = 0.05
+_LEAVING_POLL_S = 0.1
 _FAREWELL_S = 1.0
 _HEARD = [kind for kind in TYPES.values() if kind.journaled or kind in (Heartbeat, Probe)]
 
@@ -52,15 +52,24 @@ class Sentinel:
         self._transient = launch.is_transient(home)
         self._fast_at = self._slow_at = 0.0
         self._heard_at = self._checked_at = time.monotonic()
-        self._supervisor = supervisor.pidfd() if (supervisor := processes.recorded(home, "supervisor")) else None
+        self._supervisor = processes.recorded(home, "supervisor")
+        self._supervisor_fd = self._supervisor.pidfd() if self._supervisor else None
         self._wakeup = self._listen_for_signals()
 
     def run(self) -> None:
-        timeout_s = 0.0
+        if self._supervisor and self._supervisor_fd is None and not self._stopping:
+            self._replace_supervisor()
+        timeout_s, ours = 0.0, [each for each in (self._wakeup, self._supervisor_fd) if each is not None]
         while not self._stopping:
-            ours = [self._wakeup] if self._supervisor is None else [self._wakeup, self._supervisor]
-            events = self.bus.receive(timeout_s, also=[*ours, *self.crew.pidfds(), *self.errands.pidfds()])
+            events = self._receive(timeout_s, [*ours, *self.crew.pidfds(), *self.errands.pidfds()])
             timeout_s = self._turn(events, self.bus.readable)
+
+    def _receive(self, timeout_s: float, also: Sequence[int] = ()) -> list[Event]:
+        try:
+            return self.bus.receive(timeout_s, also=also)
+        except QuartetError as error:  # the hub refuses this host's key, or is of another version
+            _log(error.message)
+            return []
 
     def _turn(self, events: list[Event], readable: Sequence[int]) -> float:
         """Returns how long it may sleep."""
@@ -69,7 +78,7 @@ class Sentinel:
         if self._wakeup in readable:
             os.read(self._wakeup, 512)
             self.plane.look_for_callers()
-        if self._supervisor in readable and not self._stopping:
+        if self._supervisor_fd in readable and not self._stopping:
             self._replace_supervisor()
         self._hear(events, now)
         self.errands.sync()
@@ -84,8 +93,7 @@ class Sentinel:
 
     def tell(self, message: Message) -> None:
         self._report_due = True
-        with suppress(OSError):
-            print(time.strftime("%F %T"), message, flush=True)
+        _log(message)
         if self.leading:
             self.bus.post(message)
         if isinstance(message, ChildCrashed) and message.breaker_open:
@@ -100,9 +108,13 @@ class Sentinel:
         self.plane.shut_down()
         deadline = time.monotonic() + _FAREWELL_S
         while time.monotonic() < deadline and (self.errands.sync() or self.errands.pidfds() or self._has_last_words()):
-            self.bus.receive(0.01)
+            self._receive(0.01)
         self.errands.cancel_all()
         self.crew.stop()
+        # A waiting client wakes the moment that this process ends. It must not find the supervisor, about to follow.
+        if self._supervisor and self._supervisor.pid == os.getppid():
+            processes.record(self.home, "supervisor", None)
+        processes.record(self.home, "sentinel", None)
 
     def _has_last_words(self) -> bool:
         return bool(self.bus.unacked and processes.running(self.home, "hub"))
@@ -122,7 +134,7 @@ class Sentinel:
         if events and self.board.tasks:
             self.board.forget_ended()
         if self.bus.caught_up and not self._resumed:
-            self._resumed = True
+            self._resumed = self._report_due = True
             self.rules.resume(self.board.standing, now)
 
     def _tick(self, now: float) -> float:
@@ -163,6 +175,8 @@ class Sentinel:
         report = {
             "pid": os.getpid(),
             "time": time.time(),
+            "leading": self.leading,
+            "connected": self.bus.caught_up,
             "children": self.crew.report(),
             "endpoints": self.plane.report(),
             "open_tasks": len(self.board.tasks),
@@ -173,15 +187,12 @@ class Sentinel:
 
     def _leave_if_done(self) -> float:
         """A transient system ends with its last task. The lock is then kept, so a new client waits for the exit."""
-        if not self._transient or self.board.tasks:
+        if not self._transient or (self.board.tasks and not self.crew.held_down):
             return self.settings.slow_s
         if (clients := processes.lock(self.home, "clients", fcntl.LOCK_EX | fcntl.LOCK_NB)) is not None:
-            from common.bus.journal import Journal
-
             # A client that has just gone may have left a task that has not been delivered here yet.
-            journal = Journal(self.home)
-            self._stopping |= launch.is_transient(self.home) and not journal.open_tasks()
-            journal.close()
+            done = self.crew.held_down or not _has_open_tasks(self.home)
+            self._stopping |= done and launch.is_transient(self.home)
             if not self._stopping:
                 os.close(clients)
         self._transient = launch.is_transient(self.home)
@@ -213,9 +224,22 @@ class Sentinel:
         serve(self.home, self.settings.metrics_host, port)
 
 
+def _log(what: object) -> None:
+    with suppress(OSError):  # the disk may be full
+        print(time.strftime("%F %T"), what, flush=True)
+
+
+def _has_open_tasks(home: Home) -> bool:
+    from common.bus.journal import Journal
+
+    with suppress(SetupError), closing(Journal(home)) as journal:
+        return bool(journal.open_tasks())
+    return False
+
+
 def _config(home: Home) -> Config:
     try:
         return load_config(home)
     except SetupError as error:
-        print(f"sentinel: using the defaults, since {error.message}", flush=True)
+        _log(f"using the defaults, since {error.message}")
         return Config()

@@ -6,6 +6,8 @@ import sys
 from common import processes
 from common.home import Home
 
+_SECRET_WORDS = ("KEY", "TOKEN", "SECRET", "PASSW", "CREDENTIAL", "AUTH")
+
 
 def roster(home: Home) -> list[str]:
     """The hub's host runs each tier that no listed key has taken. Another host runs those of its own key."""
@@ -26,4 +28,7 @@ def plain_environment() -> dict[str, str]:
 
 def start_child(home: Home, name: str) -> processes.Identity:
     module = "common.bus.hub" if name == "hub" else name
-    return processes.spawn(home, name, (sys.executable, "-P", "-m", module), plain_environment())
+    env = plain_environment()
+    if name == "scout":  # it parses what strangers wrote, and needs no key
+        env = {key: value for key, value in env.items() if not any(word in key.upper() for word in _SECRET_WORDS)}
+    return processes.spawn(home, name, (sys.executable, "-P", "-m", module), env)

@@ -1,5 +1,7 @@
 """How long a process has been silent by its own fault. Load is not a hang."""
 
+import time
+
 from common.processes import stat_fields
 
 # Heartbeats come every 5 s. Up to here nothing is wrong, and /proc need not be read.
@@ -11,12 +13,14 @@ class Silence:
         self._pid = pid
         self.seconds = 0.0
         self._queued_s: float | None = None
+        self._heard_at = float("-inf")
 
     def reset(self) -> None:
-        self.seconds, self._queued_s = 0, None
+        self.seconds, self._queued_s, self._heard_at = 0, None, time.monotonic()
 
     def add(self, elapsed_s: float) -> float:
         """Count this time, less what the process spent waiting for a core or for the disk."""
+        elapsed_s = min(elapsed_s, time.monotonic() - self._heard_at)
         if self.seconds + elapsed_s > _USUAL_S:
             before, self._queued_s = self._queued_s, _queued_s(self._pid)
             elapsed_s -= self._queued_s - before if before is not None else 0

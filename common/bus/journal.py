@@ -25,6 +25,7 @@ MIGRATIONS = {
         CREATE TABLE standing (key TEXT PRIMARY KEY, seq INTEGER NOT NULL) WITHOUT ROWID;
     """,
 }
+_WAL_BYTES = 4 << 20  # what the write-ahead log shrinks back to after a burst
 _SELECT = "SELECT version, id, cause, task, type, body, sender, seq, time FROM events"
 
 
@@ -40,6 +41,7 @@ class Journal:
                 raise SetupError(f"{home.journal} was written by a newer Quartet", "upgrade quartet-agent")
             if writer:
                 self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+                self._db.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
             if applied < len(MIGRATIONS):
                 self._migrate()
         except sqlite3.DatabaseError as error:
@@ -125,6 +127,12 @@ class Journal:
         """The latest first."""
         query = "SELECT id FROM tasks WHERE ended_seq IS NOT NULL ORDER BY ended_seq DESC LIMIT ?"
         return [row[0] for row in self._db.execute(query, (limit,))]
+
+    def endings(self, after: int) -> list[Envelope]:
+        """The TaskEnded of each task that has ended since then and is not open again, oldest first."""
+        return list(
+            self._envelopes("WHERE seq IN (SELECT ended_seq FROM tasks WHERE ended_seq > ?) ORDER BY seq", (after,))
+        )
 
     def tasks_ended_before(self, moment: float) -> list[str]:
         query = "SELECT tasks.id FROM tasks JOIN events ON events.seq = ended_seq WHERE time < ?"

@@ -67,7 +67,7 @@ def test_d8_twenty_nodes_that_write_five_megabytes_each_stay_near_the_quota(box,
     writes = "    open(__name__ + '.bin', 'wb').write(__import__('os').urandom(5 << 20))\n"
     repo, plan = chaos.project(tmp_path / "wide", [()] * 20, writes)
     box.up("disk_quota_mb = 30")
-    task, sizes = box.crew.submit(repo, *plan, "--check", "true", accept=None), []
+    task, sizes = box.crew.submit(repo, *plan, accept=None), []
     until(lambda: sizes.append(size_bytes(box.home.root)) or box.said("TaskEnded"), 170)
     assert chaos.faults(box.crew, repo, task, 20) == []
     assert max(sizes) < 45 * MB  # a worktree in use is never taken away

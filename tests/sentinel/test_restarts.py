@@ -6,11 +6,13 @@ import subprocess
 import sys
 import time
 from itertools import pairwise
+from pathlib import Path
 
 import msgspec
 import pytest
 
 from common import launch, processes
+from common.errors import Unavailable
 from common.home import Home
 from common.settings.sentinel import BreakerSettings, SentinelSettings
 from sentinel.breaker import Breaker
@@ -102,7 +104,9 @@ def test_e6_only_a_hung_loop_is_restarted(box, repo, model):
 
 
 def test_each_killed_process_is_replaced_and_the_others_are_adopted(box):
-    box.up()
+    box.crew.ok("up", "-d", env={"SOME_API_KEY": "made-up"})
+    holders = [name for name in processes.TIERS if b"made-up" in Path(f"/proc/{box.pid(name)}/environ").read_bytes()]
+    assert holders == ["engineer", "architect"]
     names = ("sentinel", "scout", "hub", "supervisor", "architect", "engineer")
     for name in names:
         others = {other: box.pid(other) for other in set(names) - {name, "sentinel", "supervisor"}}
@@ -145,14 +149,27 @@ def test_racing_starts_make_one_system_that_a_projects_packages_cannot_shadow(bo
     assert "another one" not in (box.home.root / "logs/sentinel.log").read_text()
 
 
-def test_a_transient_system_waits_for_its_client_and_a_racing_start_gets_a_new_one(box):
-    code = "import sys; from common import home, launch; launch.start(home.Home(), transient=True); print(flush=True)"
-    for _ in range(3):
-        command = [sys.executable, "-c", f"{code}; sys.stdin.read()"]
-        with subprocess.Popen(command, env=box.crew.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as client:
-            assert client.stdout.readline()
-            time.sleep(0.2)
-            assert len(launch.processes(box.home)) == 5
+def test_a_transient_system_waits_for_its_client_and_a_start_during_its_exit_gets_a_new_one(box):
+    try:
+        launch.start(box.home, transient=True)
+        time.sleep(0.3)
+        first = launch.processes(box.home)
+        assert len(first) == 5
+        launch.release(box.home)
+        until(lambda: not box.pid("scout"))
+        launch.start(box.home, transient=True)
+        assert box.pid("sentinel") not in (None, first["sentinel"]["pid"])
+    finally:
+        launch.release(box.home)
+    until(lambda: not box.crew.processes())
+
+
+def test_a_damaged_journal_is_a_clear_error_and_leaves_nothing_running(box):
+    box.configure("[sentinel.breaker]\ndelay_s = 0.01")
+    box.home.journal.write_bytes(b"not a database" * 100)
+    with pytest.raises(Unavailable, match=r"the hub keeps crashing: .*cannot open .*journal.db"):
+        launch.start(box.home, transient=True)
+    launch.release(box.home)
     until(lambda: not box.crew.processes())
 
 
