@@ -10,7 +10,10 @@ from common.errors import SetupError
 from common.gate.paths import is_test_path
 from common.state.task import Task
 
-_PYTEST = re.compile(r"(?:[\w./=-]+ )*?(?:[\w./-]*/)?pytest(?= |$)")
+_CHANGE_OF_FOLDER = re.compile(r"cd ([\w./-]+) && ")
+_PYTEST = re.compile(r"(?:^|(?<=then ))(?:[\w./=-]+ )*?(?:[\w./-]*/)?pytest(?= |$)")
+# These say how to run, where the rest may choose which tests.
+_PYTEST_SETTINGS = re.compile(r"(?<= )(?:-[cpo] \S+|--(?:import-mode|rootdir|ds)[= ]\S+)")
 _UNITTEST = re.compile(r"(?:[\w./=-]+ )*?-m unittest(?= |$)")
 _NODE_SUFFIXES = (".js", ".mjs", ".cjs")
 
@@ -20,9 +23,11 @@ class Runner:
 
     def __init__(self, task: Task, paths: Iterable[str]) -> None:
         self.check = task.survey.check if task.survey else ""
-        self._subdir = task.spec.toolchain.subdir or "."
+        moves = _CHANGE_OF_FOLDER.match(self.check)
+        self._prefix = moves[0] if moves else ""
+        self._subdir = posixpath.normpath(posixpath.join(task.spec.toolchain.subdir, moves[1] if moves else ""))
         self._taken = {*paths, *(node.plan.test_file for node in task.nodes.values() if node.state != "superseded")}
-        self._here = [path for path in self._taken if path and not self.relative(path).startswith("../")]
+        self._here = [path for path in self._taken if path and not self._relative(path).startswith("../")]
         self._command, self._pattern = self._choose()
 
     @property
@@ -30,7 +35,7 @@ class Runner:
         """Whether it knows where new tests go. If not, the model must say."""
         return bool(self._command)
 
-    def relative(self, path: str) -> str:
+    def _relative(self, path: str) -> str:
         return posixpath.relpath(f"/{path}", f"/{self._subdir}")
 
     def new_file(self, name: str, proposed: str) -> str:
@@ -47,19 +52,23 @@ class Runner:
         return proposed
 
     def command(self, test_file: str) -> str:
-        return f"{self._command} {shlex.quote(self.relative(test_file))}" if self._command else self.check
+        file = shlex.quote(self._relative(test_file))
+        return f"{self._prefix}{self._command} {file}" if self._command else self.check
 
     def _choose(self) -> tuple[str, str]:
-        if found := _PYTEST.match(self.check):
-            return f"{found[0]} -q", "test_{}.py"
-        if found := _UNITTEST.match(self.check):
+        check = self.check.removeprefix(self._prefix)
+        if found := _PYTEST.search(check):
+            return " ".join(
+                [found[0], "-q", *_PYTEST_SETTINGS.findall(re.split("[;&|]", check[found.end() :])[0])]
+            ), "test_{}.py"
+        if found := _UNITTEST.match(check):
             return found[0], "test_{}.py"
         suffixes = Counter(posixpath.splitext(path)[1] for path in self._here)
         scripts = max(_NODE_SUFFIXES, key=lambda suffix: suffixes[suffix])
-        if self.check.startswith("node --test") or (not self.check and suffixes[scripts] > suffixes[".py"]):
+        if check.startswith("node --test") or (not self.check and suffixes[scripts] > suffixes[".py"]):
             return "node --test", "{}.test" + scripts
         if not self.check and suffixes[".py"]:
-            return "python -m pytest -q", "test_{}.py"
+            return "python3 -m pytest -q", "test_{}.py"
         if not self.check:
             hint = "give the command that runs them with --check, or a failing one with --accept"
             raise SetupError("there is no known way to run this repository's tests", hint)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from architect import nodes
 from common.bus.blobs import Blobs
-from common.code.graph import callees, reachable
+from common.code.graph import callees, imported_files, reachable
 from common.code.index import CodeIndex, Symbol
 from common.gate.paths import is_test_path
 from common.home import Home
@@ -50,7 +50,11 @@ def derive(home: Home, task: Task) -> list[Step]:
         replace(node, tests=(*group.tests,)) for node, group in zip(nodes.from_plan(task, plan), groups, strict=True)
     ]
     # The last node answers for the tests that no group took, and costs nothing if they are green by then.
-    return [*parts, nodes.whole(task, "all-tests", names.values()), Planned(task=task.id)]
+    return [
+        *parts,
+        nodes.whole(task, "all-tests", names.values()),
+        Planned(task=task.id, stubs=_stubs_near(index, groups)),
+    ]
 
 
 def group_failures(index: CodeIndex, failures: list[Failure]) -> list[Group]:
@@ -117,6 +121,13 @@ def _is_unwritten_function(index: CodeIndex, symbol: Symbol) -> bool:
     return "." not in symbol.name and not is_test_path(symbol.path) and _is_stub(index, symbol)
 
 
+def _stubs_near(index: CodeIndex, groups: list[Group]) -> tuple[str, ...]:
+    own = {symbol for group in groups for symbol in group.symbols}
+    paths = {each for path in {symbol.path for symbol in own} for each in (path, *imported_files(index, path))}
+    found = {Symbol(path, each.name) for path in paths for each in index.module(path).definitions if each.stub}
+    return tuple(map(str, sorted(found - own)))
+
+
 def _names(groups: list[Group]) -> dict[Group, str]:
     names: dict[str, Group] = {}
     for place, group in enumerate(groups, 1):
@@ -127,5 +138,4 @@ def _names(groups: list[Group]) -> dict[Group, str]:
 
 def _spec(task: Task, index: CodeIndex, group: Group) -> str:
     verb = "Implement" if all(_is_stub(index, symbol) for symbol in group.symbols) else "Fix"
-    part = f"{verb} " + ", ".join(f"`{symbol.name}` in {symbol.path}" for symbol in group.symbols) + "."
-    return nodes.with_goal(task, part)
+    return nodes.with_goal(task, f"{verb} {nodes.named(map(str, group.symbols))}.")

@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 from msgspec.structs import replace
 
-from architect.nodes import FINDINGS_CITED
+from architect import nodes
 from architect.work import Work
 from common.ids import derived_id
 from common.messages.architect import ApprovalRequested, NodeClosed, NodeReopened, QuestionAsked
@@ -119,7 +119,7 @@ def _read_findings(task: Task, node: Node) -> Standing | Moves:
     search = task.searches[node.search]
     if not (search.result or search.cancelled):
         return Standing.WAITING
-    best = [key for key, found in task.findings.items() if found.search == search.id][:FINDINGS_CITED]
+    best = [key for key, found in task.findings.items() if found.search == search.id][: nodes.FINDINGS_CITED]
     if not (new := [key for key in best if key not in node.plan.findings]):
         return []
     revised = replace(node.plan, findings=(*new, *node.plan.findings))
@@ -127,22 +127,26 @@ def _read_findings(task: Task, node: Node) -> Standing | Moves:
 
 
 def _learn_edges(task: Task, node: Node, result: AttemptEnded) -> Moves:
-    """Tests that now raise in another node's functions wait for that node, unless it waits for this one."""
+    """Tests that now raise in another node's functions wait for that node.
+
+    A stub that no node has, or whose node waits for this one, becomes this node's own.
+    """
     raising = set(result.failing_in).difference(node.plan.symbols)
     if not (raising and node.plan.tests and result.outcome == "red" and node.latest):
         return []
-    owners = [other for other in task.nodes.values() if not raising.isdisjoint(other.plan.symbols)]
-    needed = [
-        other.id
-        for other in owners
-        if (other.state not in SETTLED or (other.commit and node.latest.grant.base != task.tip))
-        and other.id not in node.plan.deps
-        and not _depends_on(task, other, node)
-    ]
-    if not needed:
-        return []
-    revised = replace(node.plan, deps=(*node.plan.deps, *needed))
-    return [revised, NodeReopened(task=task.id, node=node.id, cause="dependency")]
+    deps, adopted = list(node.plan.deps), raising.intersection(task.stubs)
+    for other in task.nodes.values():
+        if not (theirs := raising.intersection(other.plan.symbols)):
+            continue
+        adopted -= theirs
+        if _depends_on(task, other, node):
+            adopted |= theirs
+        elif other.id not in deps and (
+            other.state not in SETTLED or (other.commit and node.latest.grant.base != task.tip)
+        ):
+            deps.append(other.id)
+    revised = replace(nodes.adopt(task, node.plan, sorted(adopted)), deps=tuple(deps))
+    return [] if revised == node.plan else [revised, NodeReopened(task=task.id, node=node.id, cause="dependency")]
 
 
 def _depends_on(task: Task, node: Node, other: Node) -> bool:

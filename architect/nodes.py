@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from posixpath import normpath
 
+from msgspec.structs import replace
+
 from common.context.clip import clip
 from common.ids import derived_id
 from common.messages.architect import TaskNode
@@ -27,6 +29,17 @@ def with_goal(task: Task, part: str) -> str:
 
 def own_part(spec: str) -> str:
     return spec.partition(_GOAL_FOLLOWS)[0]
+
+
+def named(symbols: Iterable[str]) -> str:
+    return ", ".join(f"`{name}` in {path}" for path, _, name in (symbol.partition("::") for symbol in symbols))
+
+
+def adopt(task: Task, node: TaskNode, symbols: list[str]) -> TaskNode:
+    if not symbols:
+        return node
+    part = f"{own_part(node.spec)}\nImplement {named(symbols)} too: the tests need it."
+    return replace(node, spec=with_goal(task, part), symbols=(*node.symbols, *symbols))
 
 
 def whole(task: Task, name: str = "main", deps: Iterable[str] = ()) -> TaskNode:

@@ -42,6 +42,7 @@ class Planned(ArchitectMessage, frozen=True, kw_only=True):
     """Every node of the plan has been sent."""
 
     note: str = ""  # for the person who approves it
+    stubs: tuple[str, ...] = ()  # unwritten functions near the work that no test has reached yet
 
 
 class ApprovalRequested(ArchitectMessage, frozen=True, kw_only=True):

@@ -83,6 +83,7 @@ class Task(Handle, kw_only=True):
     survey: Surveyed | None = None
     planned: bool = False
     plan_note: str = ""
+    stubs: tuple[str, ...] = ()
     approval: ApprovalRequested | None = None  # the one that is awaited
     approved: set[str] = set()  # "plan", "proposal", and the manifests that may be installed
     rejections: list[str] = []  # why the person turned down each earlier plan

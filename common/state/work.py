@@ -27,7 +27,7 @@ def _apply_decision(task: Task, event: architect.ArchitectMessage) -> None:
             task.deliberations.setdefault(event.work, event)
         case architect.Planned():
             _finish_plan(task)
-            task.plan_note = event.note
+            task.plan_note, task.stubs = event.note, event.stubs
         case architect.ApprovalRequested() if _still_open(task, event):
             task.approval, task.edited = event, ()
         case architect.QuestionAsked() if (node := task.nodes.get(event.node)) and node.state == "queued":

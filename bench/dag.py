@@ -1,0 +1,94 @@
+"""Whole runs of two DAGs with a scripted model: `python -m bench.dag [layers] [library]`.
+
+layers   sixteen nodes in two layers, with --jobs 8 and 5 s for each reply, from a cold start
+library  a real library from PyPI with eight function bodies removed, given only `--accept pytest`
+
+The model knows the answers, so this measures the Architect and the queue, and gives no solve rate.
+"""
+
+import ast
+import re
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from bench.solve import supplies
+from common.messages.person import PlannedNode
+from common.plan import plan_toml
+from tests.support.crew import Crew
+from tests.support.model_server import ModelServer, Say
+from tests.support.repos import Repo, whole
+
+_PYTEST = "python -m pytest -q"
+_REPLY_S = 5
+_LIBRARY, _MODULE = "inflection==0.5.1", "inflection/__init__.py"
+# `titleize` calls `humanize` and `underscore`, `ordinalize` calls `ordinal`, and `parameterize` calls `transliterate`.
+_REMOVED = ("camelize", "humanize", "ordinal", "ordinalize", "parameterize", "titleize", "transliterate", "underscore")
+
+
+def layers(folder: Path) -> None:
+    names = [f"{layer}{number}" for layer in "ab" for number in range(8)]
+    test = "import {0}\n\n\ndef test_value():\n    assert {0}.value() == 1\n"
+    files = {f"{name}.py": "def value():\n    raise NotImplementedError\n" for name in names}
+    repo = Repo(folder / "project", files | {f"tests/test_{name}.py": test.format(name) for name in names})
+    below = {name: (f"a{name[1]}",) if name[0] == "b" else () for name in names}
+    plan = [PlannedNode(n, f"Implement {n}.py.", f"{_PYTEST} tests/test_{n}.py", below[n], (f"{n}.py",)) for n in names]
+    (folder / "plan.toml").write_text(plan_toml(plan))
+
+    def answer(prompt: str) -> Say:
+        path = re.findall(r"Implement (\w+\.py)", prompt)[0]
+        return Say(whole({path: "def value():\n    return 1\n"}), delay_s=_REPLY_S)
+
+    with ModelServer(answer) as model:
+        _timed(Crew(folder / "home", model), repo, "--plan", folder / "plan.toml", "--jobs", 8, accept=None, goal=None)
+
+
+def library(folder: Path) -> None:
+    shutil.copytree(supplies.source_release(_LIBRARY), folder / "project")
+    original = (folder / "project" / _MODULE).read_text()
+    lines = original.splitlines(keepends=True)
+    found = {each.name: each for each in ast.parse(original).body if isinstance(each, ast.FunctionDef)}
+    bodies = {name: "".join(lines[found[name].lineno - 1 : found[name].end_lineno]) for name in _REMOVED}
+    for function in sorted((found[name] for name in _REMOVED), key=lambda each: -each.lineno):
+        lines[function.body[0].end_lineno : function.end_lineno] = ["    raise NotImplementedError\n"]
+    repo = Repo(folder / "project", {_MODULE: "".join(lines)})
+
+    def answer(prompt: str) -> str:
+        """Only the functions that the node names."""
+        asked = re.findall(r"`(\w+)` in ", "".join(re.findall(r"Implement `.*", prompt)))
+        return whole({_MODULE: "\n\n".join(bodies[name] for name in dict.fromkeys(asked))})
+
+    with ModelServer(answer) as model:
+        crew = Crew(folder / "home", model)
+        task = _timed(crew, repo, "--jobs", 4, accept="pytest", goal="Restore the missing functions.")
+    names = {node["id"]: node["name"] for node in task["nodes"]}
+    for node in task["nodes"]:
+        after = ", ".join(names[dep] for dep in node["deps"])
+        print(f"  {node['name']:<16}{node['state']:<10}attempts {node['attempts']}  {after and 'after ' + after}")
+    planning = [each for each in crew.events() if (each["type"], each["sender"]) == ("ModelAsked", "architect")]
+    restored = task["state"] == "done" and repo.show(task["branch"], _MODULE).decode() == original
+    print(f"  the Architect's model calls: {len(planning)}; restored byte for byte: {restored}")
+
+
+def _timed(crew: Crew, repo: Repo, *options: object, **named: object) -> dict[str, Any]:
+    started = time.monotonic()
+    task: dict[str, Any] = crew.run(repo, *options, **named)
+    took_s = time.monotonic() - started
+    commits = len(repo.commits_on(task["branch"]))
+    print(f"  {task['state']} in {took_s:.1f} s: {commits} commits, {len(crew.model.requests)} calls {task['reason']}")
+    crew.cli("down")
+    return task
+
+
+def main() -> None:
+    for name in sys.argv[1:] or ("layers", "library"):
+        print(name)
+        with tempfile.TemporaryDirectory() as folder:
+            {"layers": layers, "library": library}[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()
