@@ -4,9 +4,10 @@ import os
 import time
 from functools import partial
 
-from architect.decisions import Architect
+from architect.decisions import Architect, Decided
 from architect.deliberation import crashed, deliberate
 from architect.proposals import proposal_work
+from architect.review import Reviews
 from common.messages.base import Message
 from common.tier import Tier
 
@@ -17,19 +18,20 @@ DEFAULT_SLOTS = 16
 def main() -> None:
     tier = Tier("architect")
     architect = Architect(tier.board, int(os.environ.get("QUARTET_JOBS") or tier.config.jobs or DEFAULT_SLOTS))
+    reviews, decided = Reviews(tier.home), Decided()
     unheard: set[str] = set()
     for events in tier.turns():
         architect.observe(events)
         unheard.difference_update(event.id for event in events)
         # Slots and budgets are counted on the board, so nothing is decided until the last decisions are on it.
-        if unheard:
-            continue
-        decided = architect.decide(time.time())
+        if not unheard:
+            decided = architect.decide(time.time())
+            unheard = {_post(tier, message, place) for place, message in enumerate(decided.messages)}
+            tier.wake_in(decided.wake_in_s)
         workers = {key: partial(deliberate, tier.home, tier.board, work) for key, work in decided.work.items()}
-        hopeless = tier.workers.sync({**workers, **proposal_work(tier)})
-        decided.messages += [crashed(decided.work[key]) for key in hopeless if key in decided.work]
-        unheard = {_post(tier, message, place) for place, message in enumerate(decided.messages)}
-        tier.wake_in(decided.wake_in_s)
+        for key in tier.workers.sync({**workers, **proposal_work(tier), **reviews.work(events)}):
+            if key in decided.work:
+                tier.bus.post(crashed(decided.work[key]), key=key)
 
 
 def _post(tier: Tier, message: Message, place: int) -> str:

@@ -141,7 +141,7 @@ def _take(task: Task, moves: list[Move], wanted: dict[str, Work]) -> list[Messag
         if isinstance(move, Message):
             messages.append(move)
         elif (result := task.deliberations.get(move.name)) is None:
-            wanted[f"{task.id}/{move.name}"] = move
+            wanted[move.key] = move
         else:
             messages += [endings.with_problem(task, result.problem)] if result.problem else result.steps
     return messages

@@ -17,7 +17,7 @@ def deliberate(home: Home, board: Board, work: Work) -> None:
             task=work.task, work=work.name, problem=Problem(error.message, error.hint, error.exit_code)
         )
     with Bus(home, "architect") as bus:
-        bus.publish(result, key=f"{work.task}/{work.name}")
+        bus.publish(result, key=work.key)
 
 
 def crashed(work: Work) -> Deliberated:

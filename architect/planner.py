@@ -15,6 +15,8 @@ from common.context.packer import Item
 from common.errors import QuartetError, SetupError
 from common.gate.paths import is_test_path
 from common.home import Home
+from common.memory.recall import recall
+from common.memory.store import remembered
 from common.messages.architect import Planned, Step, TaskNode
 from common.messages.person import PlannedNode
 from common.plan import nearest, validate
@@ -39,6 +41,7 @@ def plan(home: Home, board: Board, work: Work) -> list[Step]:
     items = [
         *briefing.repository(index, about, asker.room_tokens, with_code=not asker.small),
         *briefing.background(board, task),
+        *recall(remembered(home, task.spec), about),
         *_rejected(task),
     ]
 

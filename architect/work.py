@@ -14,3 +14,8 @@ class Work(NamedTuple):
     @property
     def name(self) -> str:
         return f"{CALLER_PREFIX}{self.kind}/{self.version}"
+
+    @property
+    def key(self) -> str:
+        """Of its worker, and of the one result that the hub will keep."""
+        return f"{self.task}/{self.name}"
