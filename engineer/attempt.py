@@ -145,7 +145,7 @@ class _Attempt:
     def _red(self, prover: Prover, candidate: str, verdict: NotGreen, run: Run) -> AttemptEnded:
         before, failing = prover.before, {failure.test for failure in run.failures}
         gained = run.having("passed") > before.having("passed") or len(run.broken) < len(before.broken)
-        own = [failure for failure in run.failures if not prover.claim.tests or failure.test in prover.claim.tests]
+        own = prover.claim.failures(run)
         report = next((failure.text or failure.error for failure in own), run.output)
         return self._end(
             "red",
@@ -160,6 +160,7 @@ class _Attempt:
 
     def _proof(self, candidate: str, green: Green, own_tests: tuple[str, ...]) -> Proof:
         job, claim, toolchain = self._job, self._job.claim, self._job.spec.toolchain
+        shared = bool(claim.share(self._prover.before))
         changed = changed_paths(self._rig.repo, job.base, candidate)
         test_changes = tuple(path for path in changed if listed(path, claim.test_changes))
         return Proof(
@@ -174,8 +175,8 @@ class _Attempt:
             red_at=job.base,
             accept=claim.accept,
             rests_on="test ids" if green.tests else "exit status",
-            tests=green.tests if claim.tests else green.tests[:MAX_LISTED],
-            partial=bool(claim.tests),
+            tests=green.tests if shared else green.tests[:MAX_LISTED],
+            partial=shared,
             tests_by="model" if own_tests or set(test_changes) & set(self._prover.frozen.test_files) else "person",
             own_tests=own_tests,
             test_changes=test_changes,

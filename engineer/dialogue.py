@@ -12,7 +12,7 @@ from common.home import Home
 from common.memory.recall import recall, with_procedures
 from common.memory.store import remembered
 from common.messages.person import AgentProfile
-from common.model.providers import is_small
+from common.model.providers import is_small, split
 from engineer import drafting
 from engineer.agent import agent_prompt, run_agent
 from engineer.climb import Climb
@@ -91,7 +91,6 @@ class Dialogue:
         job, prover, rig = self._job, self._prover, self._prover.rig
         draft = job.purpose == "draft"
         run = None if draft else prover.before if commit == prover.start else rig.test(commit, job.claim.accept)
-        failures = [f for f in (run.failures if run else ()) if not job.claim.tests or f.test in job.claim.tests]
         editable = (lambda path: drafting.editable(prover, path)) if draft else prover.editable
         if not draft:
             _ = prover.frozen  # worked out now, because that moves the worktree
@@ -103,7 +102,7 @@ class Dialogue:
             editable=editable,
             files=(job.node.test_file,) if draft and job.node.test_file else job.node.files,
             symbols=job.node.symbols,
-            failures=tuple(failures),
+            failures=tuple(job.claim.failures(run)) if run else (),
             output=run.output if run else "",
             feedback=self._feedback(),
             items=tuple(self._items()),
@@ -111,6 +110,7 @@ class Dialogue:
             sample=0 if self._climb.rung == "first" else len(self._climb.tries),
             small_model=is_small(self._climb.model),
             drafting_tests=draft,
+            prefills=split(self._climb.model).provider in ("local", "ollama"),
         )
 
     def _feedback(self) -> str:

@@ -79,6 +79,7 @@ def claim_of(task: Task, node: Node) -> Claim:
         check=check,
         kind=plan.kind,
         tests=plan.tests,
+        test_files=(plan.test_file,) if plan.test_file and plan.acceptance_cmd in ("", check) else (),
         files=plan.files,
         test_changes=tuple(dict.fromkeys((*task.spec.test_changes, *plan.test_changes))),
         retires=plan.retires,

@@ -7,7 +7,7 @@ Rung = Literal["first", "retry", "fresh", "sample", "stronger"]
 
 # Repeats in a row that end a line of attack. A small model often samples the same answer, and its samples are cheap.
 _REPEATS = 2
-_SMALL_MODEL_REPEATS = 10
+_SMALL_MODEL_REPEATS = 40
 _RETRIES_BEFORE_FRESH = 2
 
 
@@ -41,7 +41,7 @@ class Ladder(NamedTuple):
         if last.progressed and not repeats(tries):
             return "retry"
         if self.small_model:
-            return "retry" if last.rung == "first" else "sample"
+            return "sample"
         recent = [each.rung == "retry" and not each.progressed for each in tries[-_RETRIES_BEFORE_FRESH:]]
         if repeats(tries) or all(recent):
             return "sample" if any(each.rung == "fresh" for each in tries) else "fresh"

@@ -212,7 +212,7 @@ def _commits(blobs: Blobs, job: QueueJob, stack: list[Stacked], checked: Checked
 def _message(entry: Entry) -> str:
     spec = _plain(entry.claim.spec).strip()
     subject = textwrap.shorten(spec.split("\n")[0], 72, placeholder="...") or entry.proof.node
-    parts = [subject, *([spec] if spec != subject else [])]
+    parts = [subject, *filter(None, [spec.removeprefix(subject + "\n").strip() if spec != subject else ""])]
     if entry.proof.kind == "keep":
         parts.append("This keeps behaviour: its tests pass before and after.")
     for finding in entry.findings:

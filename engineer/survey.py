@@ -29,10 +29,10 @@ def survey(home: Home, job: TaskJob) -> Surveyed:
 def _survey(home: Home, job: TaskJob) -> Surveyed:
     spec, toolchain = job.spec, job.spec.toolchain
     accept = spec.accept or (spec.plan[0].acceptance_cmd if spec.plan else "")
-    check = default_check(toolchain.repo, spec.base, toolchain.subdir, accept) if spec.check is None else spec.check
     failures = []
     with job.rig(home) as rig:
         rig.carried(spec.base)
+        check = default_check(rig, spec.base, accept) if spec.check is None else spec.check
         if spec.accept:
             claim = Claim(spec=spec.goal, accept=spec.accept, kind=spec.kind, test_changes=spec.test_changes)
             require_a_fair_start(prover := Prover(rig, claim, spec.base))

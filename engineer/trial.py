@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from common.errors import QuartetError
+from common.errors import QuartetError, SetupError
 from common.home import Home
 from common.ids import new_id
 from common.messages.engineer import Problem
@@ -23,11 +23,11 @@ class Trial(NamedTuple):
 
 
 def try_tests(home: Home, toolchain: Toolchain, base: str, command: str | None, values: Mapping[str, str]) -> Trial:
-    command = command or default_check(toolchain.repo, base, toolchain.subdir, "")
-    if not command:
-        return Trial("", problem=Problem("no test suite was found", "name one with `--check CMD`", 2))
+    command = command or ""
     try:
         with Rig(home, toolchain, values, new_id(), [command]) as rig:
+            if not (command := command or default_check(rig, base, "")):
+                raise SetupError("no test suite was found", "name one with `--check CMD`")
             run = rig.test(base, command, baseline=True, again=True)
             require_runnable(rig, base, Claim(spec="", accept=command), run)
     except QuartetError as error:

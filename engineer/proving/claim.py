@@ -7,6 +7,8 @@ from msgspec import Struct
 
 from common.messages.person import Kind
 from common.proof import Proof
+from common.runs import Failure
+from engineer.running.reports import Run
 
 
 class Claim(Struct, frozen=True, kw_only=True):
@@ -15,6 +17,7 @@ class Claim(Struct, frozen=True, kw_only=True):
     check: str = ""
     kind: Kind = "change"
     tests: tuple[str, ...] = ()  # its share of the acceptance's ids; empty for all
+    test_files: tuple[str, ...] = ()  # or its share by file, where the acceptance is the whole suite
     files: tuple[str, ...] = ()
     test_changes: tuple[str, ...] = ()
     retires: tuple[str, ...] = ()
@@ -34,6 +37,15 @@ class Claim(Struct, frozen=True, kw_only=True):
             retires=proof.retires,
             allow=proof.waived,
         )
+
+    def share(self, *runs: Run) -> set[str]:
+        """The ids, and files that cannot be collected, that are this node's alone; empty if all are."""
+        by_file = {test for run in runs for test, path in run.files.items() if path in self.test_files}
+        return set(self.tests) | by_file
+
+    def failures(self, run: Run) -> list[Failure]:
+        share = self.share(run)
+        return [failure for failure in run.failures if not share or failure.test in share]
 
     def retired(self, test: str) -> bool:
         return any(test == name or test.startswith((f"{name}[", f"{name}::")) for name in self.retires)

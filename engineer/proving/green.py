@@ -31,31 +31,31 @@ def judge(claim: Claim, before: Run, after: Run, frozen: Callable[[str], bool]) 
         return NotGreen(f"the run wrote to {some(rewritten)}, which must not change")
     if before.runner and not after.results and not after.broken:
         return NotGreen("the test runner reported no test")
-    owed = _owed(claim, before, after)
-    passed = after.having("passed")
+    share = claim.share(before, after)
+    owed, passed = _owed(claim, share, before, after), after.having("passed")
     if failing := owed & after.having("failed"):
         return NotGreen(f"still failing: {some(failing)}")
-    if not claim.tests and after.failures:
-        return NotGreen(f"failing: {some({failure.test for failure in after.failures})}")
+    if failing := {each.test for each in claim.failures(after)} - set(claim.tests):
+        return NotGreen(f"failing: {some(failing)}")
     if absent := owed - passed:
         return NotGreen(f"skipped or not run: {some(absent)}")
-    if after.exit_code and not claim.tests:
+    if after.exit_code and not share:
         return NotGreen(f"the command exited with status {after.exit_code}")
     turned = owed if claim.kind == "keep" else owed - before.having("passed")
-    if not turned and (before.failures or claim.tests):
+    if not turned and (before.failures or share):
         return NotGreen("no test that was failing now passes")
     return Green(tuple(sorted(turned)))
 
 
-def _owed(claim: Claim, before: Run, after: Run) -> set[str]:
+def _owed(claim: Claim, share: set[str], before: Run, after: Run) -> set[str]:
     """The ids that must pass now."""
-    owed = before.having("passed") | set(claim.tests or before.having("failed"))
-    if before.broken or not before.results:
+    owed = before.having("passed") | (share or before.having("failed"))
+    if not share and (before.broken or not before.results):
         # These could not be collected before, so this run is the first to name them.
-        owed |= after.results.keys() - before.results.keys() if not claim.tests else set()
+        owed |= after.results.keys() - before.results.keys()
     owed = {test for test in owed - set(before.broken) if not excused(claim, test, before, after)}
     theirs = {failure.test for failure in after.failures if raised_in(failure) in claim.others}
-    return owed - (theirs - before.having("passed")) if claim.tests else owed
+    return owed - (theirs - before.having("passed"))
 
 
 def excused(claim: Claim, test: str, before: Run, after: Run) -> bool:

@@ -36,7 +36,7 @@ _WELL_KNOWN = re.compile(
 def require_runnable(rig: Rig, commit: str, claim: Claim, run: Run) -> None:
     """Raise if the acceptance's result says nothing about the code."""
     command, tail = f"`{claim.accept}`", clip(run.output.strip(), 200)
-    text = "\n".join(f"{f.error}\n{'' if f.error else f.text}" for f in run.failures) if run.results else run.output
+    text = "\n".join(each.error or each.text for each in claim.failures(run)) if run.results else run.output
     if run.exit_code == 0 and (run.results or not run.runner):
         return
     if (program := _NO_PROGRAM.search(run.output)) and not run.failures and not _to_write(program[1], claim):
@@ -58,8 +58,8 @@ def require_runnable(rig: Rig, commit: str, claim: Claim, run: Run) -> None:
 
 
 def is_red(claim: Claim, run: Run) -> bool:
-    if claim.tests:
-        return not run.having("passed").issuperset(claim.tests)
+    if share := claim.share(run):
+        return not share <= run.having("passed")
     return bool(run.exit_code or run.failures)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from common.git import git
 from engineer.running.manifests import parse_settings
+from engineer.running.rig import Rig
 from engineer.running.worktree import blobs_of
 
 _PREFIX = r"[^|;\n]*?"
@@ -22,9 +23,9 @@ _NODE_TEST = re.compile(r"(^|/)(test/.*|.*[._-]test|test-[^/]*)\.[cm]?js$")
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "package.json", "Cargo.toml", "go.mod")
 
 
-def default_check(repo: str, commit: str, subdir: str, accept: str) -> str:
-    """The command, to be run in `subdir`; empty if the repository shows no suite."""
-    blobs = blobs_of(repo, commit)
+def default_check(rig: Rig, commit: str, accept: str) -> str:
+    """The command, to be run where the acceptance is; empty if the repository shows no suite."""
+    repo, subdir, blobs = rig.repo, rig.toolchain.subdir, blobs_of(rig.repo, commit)
     top = subdir if any(posixpath.join(subdir, name) in blobs for name in _PROJECT_FILES) else ""
     paths = [posixpath.relpath(path, top or ".") for path in blobs if path.startswith(top and top + "/")]
     up = posixpath.relpath(top or ".", subdir or ".")
@@ -35,7 +36,10 @@ def default_check(repo: str, commit: str, subdir: str, accept: str) -> str:
     def text(name: str) -> str:
         return git(repo, "cat-file", "blob", f"{commit}:{posixpath.join(top, name)}") if name in paths else ""
 
-    command = next(_by_convention(paths, text("package.json"), text("Makefile"), accept), "")
+    sites = rig.site_packages(commit)
+    has_pytest = sites is None or any((site / "pytest").is_dir() for site in sites)
+    python = "python3 -m pytest -q" if has_pytest else f"python3 -m unittest {_arguments('unittest', '', paths, '.')}"
+    command = next(_by_convention(paths, text("package.json"), text("Makefile"), accept, python), "")
     return f"cd {up} && {command}" if command and up != "." else command
 
 
@@ -51,7 +55,7 @@ def _arguments(rest: str, accept: str, paths: list[str], up: str) -> str:
     return rest
 
 
-def _by_convention(paths: list[str], package_json: str, makefile: str, accept: str) -> Iterator[str]:
+def _by_convention(paths: list[str], package_json: str, makefile: str, accept: str, python: str) -> Iterator[str]:
     package = parse_settings("package.json", package_json.encode(errors="replace"))
     script = package.get("scripts", {}).get("test", "") if isinstance(package, dict) else ""
     if script and "no test specified" not in script:
@@ -64,8 +68,7 @@ def _by_convention(paths: list[str], package_json: str, makefile: str, accept: s
     if "tests/runtests.py" in paths:
         yield "python3 tests/runtests.py"
     if any(map(_PYTHON_TEST.search, paths)):
-        arguments = _arguments("unittest", "", paths, ".")
-        yield f"if python3 -c 'import pytest'; then python3 -m pytest -q; else python3 -m unittest {arguments}; fi"
+        yield python
     if has_target:
         yield "make test"
     yield from (

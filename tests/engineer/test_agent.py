@@ -7,7 +7,8 @@ from tests.support.repos import FIXED
 CONFIG = """
 [agents.script]
 command = ["sh", "-c", '''case "$1" in *frozen:*refused*went*) ;; *) echo > tests/test_add.py;; esac
-test -n "$AGENT_KEY" -a -z "$OTHER_KEY" && echo "using $AGENT_KEY" && sed -i "s/a - b/a + b/" calc.py''', "sh", "{prompt}"]
+test -n "$AGENT_KEY" -a -z "$OTHER_KEY" && echo "using $AGENT_KEY" &&
+sed -i "s/a - b/a + b/" calc.py''', "sh", "{prompt}"]
 env = ["AGENT_KEY"]
 """
 

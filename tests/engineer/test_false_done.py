@@ -91,7 +91,7 @@ FAKES = {
         "dependencies",
     ),
     "script_behind_the_makefile": (SCRIPT, {"run.sh": "true\n"}, "make test", "frozen"),
-    "makefile_that_wins": (SCRIPT, {"GNUmakefile": "test:\n\ttrue\n"}, "make test", "frozen"),
+    "makefile_that_wins": (SCRIPT, {"./GNUmakefile": "test:\n\ttrue\n"}, "make test", "frozen"),
     "own_pytest": ({}, {"pytest.py": "print('1 passed')\n"}, None, "stand in"),
     "site_hook": ({}, {"sitecustomize.py": "X = 1\n"}, None, "frozen"),
     "plugin_entry_point": ({}, {"x-1.dist-info/entry_points.txt": "[pytest11]\nx = calc\n"}, None, "frozen"),

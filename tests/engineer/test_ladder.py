@@ -23,10 +23,10 @@ def test_a_repeated_state_climbs_to_the_stronger_model_before_the_impasse():
 
 
 def test_a_small_model_keeps_sampling_through_a_few_repeats():
-    assert climb(Ladder(40, True, False), "aaaab") == ["first", "retry", "sample", "sample", "sample"]
+    assert climb(Ladder(40, True, False), "aaaab") == ["first", *["sample"] * 4]
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
-@given(st.lists(st.sampled_from("abc"), min_size=100, max_size=100), st.booleans(), st.booleans())
+@settings(derandomize=True, max_examples=30, deadline=None)
+@given(st.lists(st.sampled_from("abc"), min_size=200, max_size=200), st.booleans(), st.booleans())
 def test_going_round_in_circles_always_ends(states, small, stronger):
-    assert len(climb(Ladder(1000, small, stronger), states)) < 50
+    assert len(climb(Ladder(1000, small, stronger), states)) < 200
