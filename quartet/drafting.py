@@ -15,13 +15,15 @@ from common.home import Home
 from common.ids import new_id
 from common.messages.person import AgentProfile, Budget, PlannedNode, Submitted, TaskSpec, Toolchain
 from common.model import providers
+from common.model.types import ModelSpec
 from quartet import checkout as checkouts
 from quartet import models, snapshot
 from quartet.checkout import Checkout
 from quartet.options import Options
 
 GOAL_CHARS = 200_000
-_FREE_ATTEMPTS, _PAID_ATTEMPTS = 40, 8
+_PAID_ATTEMPTS, _FREE_ATTEMPTS = 8, 40
+_SMALL_ATTEMPTS = 200  # a small model mends about one line with each sample
 _JOBS = 4
 _TOKENS = 2_000_000
 _COST_USD = 5.0
@@ -59,13 +61,13 @@ def prepare(home: Home, options: Options, *, notes: str = "", template: bool = F
         architect_model=chosen.architect,
         stronger_model=chosen.stronger,
         edit_format=options.edit_format or config.edit_format,
-        agent=_agent(options.editor, config) if options.editor else None,
+        agent=_agent(options.editor, config, chosen.main) if options.editor else None,
         jobs=options.jobs or config.jobs or (1 if chosen.main.name.startswith(("local/", "ollama/")) else _JOBS),
         priority=options.priority,
-        budget=_budget(options, config, free=providers.is_free(chosen.main)),
+        budget=_budget(options, config, chosen.main),
         sources=tuple(map(source_url, options.source)),
         notes=notes,
-        memory=config.memory,
+        memory=config.memory and not options.no_memory,
         yes=options.yes,
     )
     env_values(options.env)
@@ -78,7 +80,8 @@ def prepare(home: Home, options: Options, *, notes: str = "", template: bool = F
 
         validate(plan, checkout.root, draft.spec.base)
     # Last, so that a mistake is reported before a download, and ahead of a server that is down.
-    models.make_ready(chosen, config)
+    if _needs_a_model(spec):
+        models.make_ready(chosen, config)
     return draft
 
 
@@ -125,6 +128,10 @@ def _read_plan(name: str) -> tuple[PlannedNode, ...]:
 
 def _goal(options: Options, plan: tuple[PlannedNode, ...]) -> str:
     goal = options.goal.strip()
+    if re.match(r"https?://\S+/issues/\d", goal):
+        from quartet.github import issue_goal
+
+        goal = issue_goal(goal)
     if len(goal) > GOAL_CHARS:
         raise SetupError(f"the goal is over {GOAL_CHARS} characters", "shorten it, and give long reading as --source")
     if goal:
@@ -177,16 +184,36 @@ def _waivers(rules: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(rules))
 
 
-def _agent(name: str, config: Config) -> AgentProfile:
-    if name not in config.agents:
-        known = f"the profiles are {', '.join(config.agents)}; " if config.agents else ""
-        raise SetupError(f"--editor {name}: there is no such profile", f"{known}add [agents.{name}] to config.toml")
-    return config.agents[name]
+def _agent(name: str, config: Config, model: ModelSpec) -> AgentProfile:
+    from common.agents import PROFILES, uses_our_model
+
+    profiles = PROFILES | config.agents
+    if name not in profiles:
+        hint = f"choose from {', '.join(profiles)}, or add [agents.{name}] to config.toml"
+        raise SetupError(f"--editor {name}: there is no such profile", hint)
+    if uses_our_model(profiles[name]) and model.name.startswith("local/"):
+        raise SetupError(f"--editor {name} cannot use the embedded model", "name one with --model PROVIDER/NAME")
+    return profiles[name]
 
 
-def _budget(options: Options, config: Config, *, free: bool) -> Budget:
+def _needs_a_model(spec: TaskSpec) -> bool:
+    """An agent that brings its own needs none of ours, unless there is a plan to write."""
+    if spec.agent is None or not (spec.accept or spec.plan):
+        return True
+    from common.agents import uses_our_model
+
+    return uses_our_model(spec.agent)
+
+
+def _default_attempts(options: Options, model: ModelSpec) -> int:
+    if options.editor or not providers.is_free(model):
+        return _PAID_ATTEMPTS
+    return _SMALL_ATTEMPTS if providers.is_small(model) else _FREE_ATTEMPTS
+
+
+def _budget(options: Options, config: Config, model: ModelSpec) -> Budget:
     return Budget(
-        attempts=options.attempts or config.attempts or (_FREE_ATTEMPTS if free else _PAID_ATTEMPTS),
+        attempts=options.attempts or config.attempts or _default_attempts(options, model),
         tokens=options.max_tokens or config.max_tokens or _TOKENS,
         cost_usd=next(cap for cap in (options.max_cost, config.max_cost, _COST_USD) if cap is not None),
         time_s=seconds((config.timeout or _TIMEOUT) if options.timeout is None else options.timeout, "--timeout"),
@@ -194,7 +221,8 @@ def _budget(options: Options, config: Config, *, free: bool) -> Budget:
 
 
 def _check_machine(spec: TaskSpec, chosen: models.Models) -> None:
-    models.validate(chosen)
+    if _needs_a_model(spec):
+        models.validate(chosen)
     if spec.toolchain.sandbox == "bubblewrap":
         from engineer.sandbox import check_bubblewrap
 

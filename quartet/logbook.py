@@ -20,7 +20,7 @@ PRUNED = "(no longer kept)"
 
 
 def entries(home: Home, target: Target) -> Iterator[dict[str, Any]]:
-    """Oldest first. Besides `text`, an entry may have `prompt`, `packed`, `left_out`, `reply` and `output`."""
+    """Oldest first. Besides `text`, an entry may have `prompt`, `packed`, `left_out`, `reply`, `output`, `feedback`."""
     blobs = Blobs(home)
     callers: dict[str, str] = {}
     with closing(Journal(home)) as journal:
@@ -77,6 +77,8 @@ def _bulk(body: Message, blobs: Blobs) -> dict[str, Any]:
             failures = blobs.json(body.failures, list[Failure]) or []
             reports = [f"{each.test}\n{each.text or each.error}".strip() for each in failures]
             return {"output": "\n\n".join([words.count(len(failures), "failure"), *reports])} if failures else {}
+        case engineer.AttemptEnded() if body.logs:
+            return {"output": blobs.text(body.logs) or PRUNED, "feedback": blobs.text(body.feedback)}
         case engineer.AttemptEnded() | engineer.SentBack() if body.feedback:
             return {"output": blobs.text(body.feedback) or PRUNED}
         case engineer.Commit():

@@ -46,10 +46,11 @@ class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     context_tokens: Annotated[int | None, _about("N", "the model's window, where it cannot be discovered")] = None
     edit_format: Annotated[EditFormat | None, _about("", "how the model writes its edits (default: auto)")] = None
     editor: Annotated[str | None, _about("NAME", "an agent CLI that edits in the model's place")] = None
+    no_memory: Annotated[bool, _about("", "neither recall lessons from earlier tasks nor keep any")] = False
 
     jobs: Annotated[int | None, _about("N", "attempts at once (default: 4, or 1 for local/ and ollama/)")] = None
     priority: Annotated[int, _about("N", "a higher priority goes first, and preempts (default: 0)")] = 0
-    attempts: Annotated[int | None, _about("N", "attempts for each node (default: 8, or 40 for a free model)")] = None
+    attempts: Annotated[int | None, _about("N", "for each node (default: 8; 40 if free; 200 if small too)")] = None
     max_tokens: Annotated[int | None, _about("N", "tokens for the whole task (default: 2000000)")] = None
     max_cost: Annotated[float | None, _about("USD", "money for the whole task (default: 5)")] = None
     timeout: Annotated[str | None, _about("TIME", "time for the whole task, as in 90s, 30m or 2h (default: 1h)")] = None

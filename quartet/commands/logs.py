@@ -39,8 +39,7 @@ def _body(entry: dict[str, Any]) -> list[Line]:
     texts = [(f"prompt, {turn['role']}", turn["content"]) for turn in entry.get("prompt", ())]
     if "reply" in entry:
         texts.append(("reply, cut off" if entry["finish"] == "length" else "reply", entry["reply"]))
-    if entry.get("output"):
-        texts.append(("output", entry["output"]))
+    texts += [(label, entry[label]) for label in ("output", "feedback") if entry.get(label)]
     for label, text in texts:
         # Indented, so that no model or test can write a line that passes for one of the log's own.
         lines += [[(f"  {label}:", "cyan")], *(f"    {line}".rstrip() for line in text.rstrip().split("\n"))]

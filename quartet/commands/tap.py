@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     home = Home()
-    task_id = tasks.find(home, args.id).task.id if args.id else ""
+    task_id = tasks.find(home, args.id).task.id if args.id is not None else ""
     with Follower(home, task_id, after=min(max(args.first - 1, 0), 2**62)) as follower:
         while (envelopes := follower.backlog() if args.no_follow else follower.next(1)) or not args.no_follow:
             show_json(*(envelope.as_json() for envelope in envelopes))

@@ -28,7 +28,7 @@ def result(task: Task) -> list[Line]:
     if not task.landed:
         return []
     title: Line = [(f"{words.count(len(task.landed), 'proved commit')} on {task.spec.branch}", "bold")]
-    return ["", title, *_files(task), "", [("Proof", "bold")], *_proof([commit.proof for commit in task.landed])]
+    return ["", title, *_files(task), "", [("Proof", "bold")], *proof_lines([commit.proof for commit in task.landed])]
 
 
 def next_steps(task: Task) -> list[Line]:
@@ -38,6 +38,7 @@ def next_steps(task: Task) -> list[Line]:
         steps.append([f"quartet apply {task.id}", ("put it into your working tree", "dim")])
         if not task.spec.snapshot:
             steps.append([f"git merge {shlex.quote(task.spec.branch)}", ("or take the commits", "dim")])
+        steps.append([f"quartet pr {task.id}", ("or open a pull request", "dim")])
     if task.state == "cancelled":
         steps.append([f"quartet retry {task.id}", ("take it up again", "dim")])
     return ["", [("Next", "bold")], *table(steps, "  ")] if steps else []
@@ -55,7 +56,7 @@ def _files(task: Task) -> list[Line]:
     return lines
 
 
-def _proof(proofs: list[Proof]) -> list[Line]:
+def proof_lines(proofs: list[Proof]) -> list[Line]:
     def gathered(field: str) -> list[str]:
         return list(dict.fromkeys(value for proof in proofs for value in getattr(proof, field)))
 

@@ -42,9 +42,9 @@ class Terminal:
             return text in self._unread
 
         try:
-            until(arrived)
+            until(arrived, 40)
         except AssertionError:
-            pytest.fail(f"no {text!r} in {self._unread!r}")
+            pytest.fail(f"no {text!r} in {self._unread[-1500:]!r}")
         shown, _, self._unread = self._unread.partition(text)
         return shown
 
@@ -53,6 +53,7 @@ class Terminal:
 
 
 def test_b2_run_from_cold_then_read_and_apply_with_the_tiers_down(own_crew, repo):
+    repo.commit({"tests/test_old.py": "def test_old():\n    assert False\n"})
     repo.write({"tests/test_new.py": CALC["tests/test_add.py"], ".env": "KEY=1\n"})
     before = repo.fingerprint()
     task = own_crew.run(repo, accept="python -m pytest -q tests/test_new.py")

@@ -34,12 +34,18 @@ def test_one_providers_key_never_goes_to_anothers_address(no_variables):
     assert chosen == (ModelSpec("openai/qwen", LAN, 4096), ModelSpec("openai/bigger", LAN), ModelSpec("gemini/pro"))
 
 
-def test_default_caps_are_finite_and_a_free_model_gets_more_attempts(draft):
-    free, paid = draft().spec.budget, draft(model="openai/gpt-5").spec.budget
+def test_default_caps_are_finite_and_a_free_model_gets_more_attempts(draft, model):
+    free, paid = draft().spec.budget, draft(model="openai/gpt-5", api_base=model.url).spec.budget
     assert (free.attempts, paid.attempts) == (40, 8)
     assert (free.tokens, free.cost_usd, free.time_s) == (2_000_000, 5, 3600)
     assert draft(max_cost=0).spec.budget.cost_usd == 0
-    assert draft(model="ollama/qwen").spec.jobs == 1
+    small = draft(model="ollama/qwen:1.5b", api_base=model.url).spec
+    assert (small.jobs, small.budget.attempts) == (1, 200)
+
+
+def test_an_agent_that_brings_its_own_model_needs_none_of_ours(draft, no_variables):
+    spec = draft(editor="claude", accept=ACCEPT).spec
+    assert (spec.agent.command[0], spec.model.name, spec.budget.attempts) == ("claude", DEFAULT_MODEL, 8)
 
 
 def test_files_saved_on_windows_read_the_same(draft, home, repo):
