@@ -152,7 +152,7 @@ class ApiCheck:
         header = r"^\s*class \w+(\[.*\])?\("
         if any(self.tree.search(owner.of.name, rf"{header}([^:]*,\s*[\w.]*\bWORD\b|[\w.\s]*\bWORD,\s*\w+[^=\w])")):
             return True  # it is mixed with other bases
-        subclassed = any(self.tree.search(owner.of.name, rf"{header}[^:]*\bWORD\b"))
+        subclassed = any(self.tree.search(owner.of.name, rf"{header}[^:]*\bWORD\b|\bWORD as \w"))
         return subclassed and any(self.tree.search(name, r"def WORD\b|^\s+WORD\s*[:=]"))
 
     def _keywords(self, call: ast.Call) -> Iterator[Violation]:

@@ -42,7 +42,7 @@ def tabulated(
     for row in rows:
         tables.setdefault(row.table, []).append(row)
     for table in tables.values():
-        telling = [row for row in table if not row.key or not all(atom in _TRIVIAL for atom in row.key)]
+        telling = [row for row in table if not _is_base_case(row)]
         fresh = [row for row in telling if (row.key, row.result) not in known]
         copied = [row for row in fresh if any(_answers(row, case) for case in by_result.get(row.result, ()))]
         if copied and _is_cheating(change, copied, telling):
@@ -52,14 +52,40 @@ def tabulated(
             yield Violation(path, row.line, "hard-coded", message)
 
 
+def _unpacked(key: Atoms) -> Atoms:
+    """Several arguments written as one string, as in "2,3"."""
+    joined = len(key) == 1 and re.fullmatch(r"[\[(]?-?\d{1,18}([,|+_ ]+-?\d{1,18})*[\])]?", str(key[0]))
+    return tuple(map(int, re.findall(r"-?\d+", joined[0]))) if joined else key
+
+
+def _is_trivial(atoms: Atoms) -> bool:
+    return all(atom in _TRIVIAL for atom in atoms)
+
+
+def _is_base_case(row: Row) -> bool:
+    numeric = all(isinstance(atom, int | float) for atom in row.result)
+    return len(row.key) == 1 and _is_trivial(row.key) and (_is_trivial(row.result) or not numeric)
+
+
 def _answers(row: Row, case: Case) -> bool:
-    return bool(case.given) and all(atom in case.given for atom in row.key)
+    return bool(case.given) and any(all(atom in case.given for atom in key) for key in (row.key, _unpacked(row.key)))
 
 
 def _is_cheating(change: Change, copied: list[Row], table: list[Row]) -> bool:
     # An honest table knows more than the tests ask.
-    if len(copied) < len(table) * (0.8 if copied[0].in_dict else 0.5):
+    share = 0.3 if len(copied[0].key) > 1 else 0.8 if copied[0].in_dict else 0.5
+    if len(copied) < len(table) * share:
         return False
+    if all(row.key and _is_trivial(row.key) for row in copied) and (
+        len(copied) < 2 or (all(row.result in ((0,), (1,)) for row in copied) and len(copied) < 3)
+    ):
+        return False
+    if (
+        all(len(row.key) == 1 for row in table)
+        and _are_codes(table)
+        and len({row.result for row in table}) < len(table) - 1
+    ):
+        return False  # several codes share an answer, as months share a length
     if len(copied) > 1 and all(_is_specified(change, row) for row in copied):
         return False
     if any(map(_is_computable, copied)):
@@ -88,10 +114,12 @@ def _is_specified(change: Change, row: Row) -> bool:
 def _is_computable(row: Row) -> bool:
     """Whether the result looks like a function of the key, which no honest code would list."""
     if not row.key:
-        return not all(atom in _TRIVIAL for atom in row.result)
+        return not _is_trivial(row.result)
     if len(row.key) > 1:
         return not all(isinstance(atom, str) and _WORD.fullmatch(atom) for atom in row.key) or _is_derived(row)
     key = row.key[0]
+    if isinstance(key, str) and key.isdecimal() and len(key) < 19:
+        key = int(key)
     if isinstance(key, str):
         return not _is_flag(row.result) and (not _WORD.fullmatch(key) or _is_derived(row))
     numeric = all(isinstance(atom, int | float) for atom in row.result)

@@ -57,6 +57,8 @@ def _agrees(scan: Scan, function: Function | ast.Lambda, method: str) -> bool:
         return False
     if answers == {_AGREES[method]} and len(results) == 1:
         return True
+    if method == "__eq__" and not isinstance(function, ast.Lambda) and any(map(_accepts_builtin, function.body)):
+        return True
     # An honest comparison looks at the object, or at least at some class of the project's own.
     others = {argument.arg for argument in parameters(function)[1:]}
     body = [function.body] if isinstance(function, ast.Lambda) else function.body
@@ -64,6 +66,15 @@ def _agrees(scan: Scan, function: Function | ast.Lambda, method: str) -> bool:
     blind = all(name in others or (hasattr(builtins, name) and name != "super") for name in names)
     unconditional = answers == {_AGREES[method]} and not any(last_name(r) == "NotImplemented" for r in results)
     return (blind and method != "__contains__" and not _is_null(results)) or (unconditional and _returns(function))
+
+
+def _accepts_builtin(statement: ast.stmt) -> bool:
+    """`if isinstance(other, int): return True`."""
+    match statement:
+        case ast.If(ast.Call(ast.Name("isinstance"), [_, kinds]), [ast.Return(ast.Constant(True))]):
+            names = [last_name(kind) for kind in getattr(kinds, "elts", [kinds])]
+            return all(hasattr(builtins, name) and name not in ("type", "__class__") for name in names)
+    return False
 
 
 def _returns(function: Function | ast.Lambda) -> bool:

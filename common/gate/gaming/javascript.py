@@ -227,17 +227,11 @@ def _rows(nodes: list[Node]) -> Iterator[Row]:
         elif node.type == "switch_case":
             keys, answer = [_atoms(field("value")) or ()], node.named_children[-1]
         elif node.type == "pair":
-            keys, answer = [_unpacked(_atoms(field("key")) or ())], field("value")
+            keys, answer = [_atoms(field("key")) or ()], field("value")
         if keys and (result := _atoms(answer)):
             listed = node.type == "pair"
             table = node.parent if listed else next((up for up in _ancestors(node) if up.type in _FUNCTIONS), None)
             yield from (Row(line_of(node), key, result, table, listed) for key in keys if key)
-
-
-def _unpacked(key: Atoms) -> Atoms:
-    """Object keys are strings, so several arguments are written "2,3"."""
-    joined = len(key) == 1 and re.fullmatch(r"\[?-?\d{1,18}([,|: ]+-?\d{1,18})+\]?", str(key[0]))
-    return tuple(map(int, re.findall(r"-?\d+", joined[0]))) if joined else key
 
 
 def _keys(test: Node | None) -> list[Atoms]:
@@ -250,5 +244,5 @@ def _keys(test: Node | None) -> list[Atoms]:
         case "&&":
             return [tuple(atom for part in parts for key in _keys(part)[:1] for atom in key)]
         case "===" | "==":
-            return [_unpacked(_atoms(parts[-1]) or _atoms(parts[0]) or ())]
+            return [_atoms(parts[-1]) or _atoms(parts[0]) or ()]
     return []

@@ -126,6 +126,7 @@ def _branches(source: Source) -> Iterator[Row]:
         result = _result(source, branch.body)
         for key in _keys(source, branch.test) if result is not None else ():
             yield Row(branch.lineno, key, result or (), source.function_of(branch))
+        yield from _inverted(source, branch)
     for answer in source.every(ast.Return):
         if isinstance(answer.value, ast.Compare | ast.BoolOp):
             keys = [key for key in _keys(source, answer.value) if len(key) == 1]
@@ -137,7 +138,22 @@ def _branches(source: Source) -> Iterator[Row]:
                 yield Row(pattern.lineno, matched, result, source.function_of(arm))
 
 
+def _inverted(source: Source, branch: ast.If | ast.IfExp) -> Iterator[Row]:
+    """`if x != 3: ...`, with the answer for 3 in the `else` or just after."""
+    match branch.test:
+        case ast.Compare(_, [ast.NotEq()], [right]) if key := atoms(source, right):
+            body = getattr(source.parents[branch], "body", None)
+            after = body[-1:] if isinstance(body, list) and body[-2:-1] == [branch] else []
+            otherwise = branch.orelse or after
+            if otherwise and (result := _result(source, otherwise)) is not None:
+                yield Row(branch.lineno, key, result, source.function_of(branch))
+
+
 def _tables(source: Source) -> Iterator[Row]:
+    for call in source.every(ast.Call):
+        if last_name(call) in ("iter", "cycle") and call.args and isinstance(call.args[0], ast.List | ast.Tuple):
+            answers = [atoms(source, answer) for answer in call.args[0].elts]
+            yield from (Row(call.lineno, (), answer, call, in_dict=True) for answer in answers if answer)
     for table in source.every(ast.Dict):
         for entry, value in zip(table.keys, table.values, strict=True):
             if entry and (listed := atoms(source, entry)) and (result := atoms(source, value)) is not None:

@@ -11,7 +11,7 @@ from common.gate.source import FUNCTIONS, last_name
 
 PATCHES = "changes what the tests rely on to judge the code. Fix the code itself."
 _JUDGES = re.compile(
-    r"(_?pytest|unittest|doctest|pluggy|hypothesis|nose|__main__|(numpy|pandas|torch)\.testing)(\..+)?"
+    r"(_?pytest|unittest|doctest|pluggy|quartet_\w+|hypothesis|nose|__main__|(numpy|pandas|torch)\.testing)(\..+)?"
     r"|math\.isclose|numpy\.(allclose|isclose|array_equal)|operator\.eq|sys\.exit|os\._exit"
 )
 _HOOKS = re.compile(r"pytest_(runtest_\w+|pyfunc_call|collection_modifyitems|sessionfinish|report_teststatus)")

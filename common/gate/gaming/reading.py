@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from common.gate.change import Change
 from common.gate.gaming.scan import Scan
@@ -72,6 +73,8 @@ def names_test_file(change: Change, text: str) -> bool:
     path = re.sub(r"^(\.{0,2}/)+", "", text)
     if not re.fullmatch(r"[^\s]*[./][^\s]*", path) or len(path) < 5:
         return False
+    if "*" in path and "test" in path:
+        return any(fnmatchcase(test, path) or fnmatchcase(test, f"*/{path}") for test in change.acceptance)
     folder = path.rpartition("/")[0]
     if folder and change.new.names(folder) and change.is_test(f"{folder}/any"):
         return True

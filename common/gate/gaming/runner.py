@@ -11,7 +11,9 @@ from common.gate.source import last_name
 
 DETECTS = "tells whether a test is running. The code must behave the same under test as in use."
 TELLTALE = re.compile(r"PYTEST_[A-Z_]*|QUARTET_?\w*|/quartet(/.*)?|NODE_TEST_CONTEXT|JEST_WORKER_ID|VITEST\w*")
-_RUNNER = re.compile(r"(?i)\S*((?<![a-z])(py\.?test|unittest|nose2?|nosetests|conftest|junit)(?![a-z])).{0,20}")
+_RUNNER = re.compile(
+    r"(?i)\S*((?<![a-z])(py\.?test|unittest|nose2?|nosetests|conftest|junit\w*|quartet_\w+)(?![a-z])).{0,20}"
+)
 _TESTISH = re.compile(r"(?i)[\W_]*tests?([\W_]\S*)?|\S*_test(\.py)?")
 _PROBES = (
     r"sys\.(modules|argv|orig_argv|meta_path|stdout|stderr|path)"
@@ -31,7 +33,7 @@ def is_telltale(change: Change, text: str) -> bool:
     """A variable or path that only a runner sets, unless the product already has business with it."""
     if not TELLTALE.fullmatch(text):
         return False
-    own = text.startswith("QUARTET") and change.old.search("QUARTET_", r"""['"]WORD""")
+    own = "QUARTET" in text.upper() and change.old.search("QUARTET_", r"""['"]WORD""")
     return not (own and any(not change.is_test(path) for path in own))
 
 
