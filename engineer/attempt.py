@@ -1,13 +1,13 @@
 """One attempt: get an edit, gate it, test it. It ends with a proof or with what to tell the next one."""
 
 from functools import partial
+from textwrap import shorten
 from typing import Any
 
 from common.bus.blobs import Blobs
 from common.calls import BudgetSpent, Caller
 from common.context.clip import clip
 from common.errors import QuartetError
-from common.git import git
 from common.home import Home
 from common.ids import derived_id
 from common.messages.engineer import AttemptEnded, Outcome
@@ -25,7 +25,7 @@ from engineer.proving.prover import Changes, Prover, changes_between, commit_cha
 from engineer.running.manifests import manifests_hash
 from engineer.running.reports import Run
 from engineer.running.rig import Rig
-from engineer.running.worktree import changed_paths, tree_of
+from engineer.running.worktree import changed_paths, pin, tree_of
 from engineer.survey import require_a_fair_start
 
 # An edit that spins is stopped after this much CPU time. If the same edit comes again, it gets the full time-out.
@@ -117,7 +117,7 @@ class _Attempt:
                 "progressed": True,
                 "by_hook": not broken,
             }
-            return self._end("red", " ".join(complaint.split()), state=tree_of(rig.repo, candidate), **found)
+            return self._end("red", complaint, state=tree_of(rig.repo, candidate), **found)
         proof = self._proof(candidate, verdict, tuple(own_tests))
         return self._end(
             "proved", "green", state=(proof.tree, job.base), candidate=candidate, proof=proof, output=run.output
@@ -127,7 +127,7 @@ class _Attempt:
         """Commit the work, on a ref, before anything runs."""
         job = self._job
         candidate = commit_changes(self._rig, job.base, changes, f"Attempt {job.attempt} at {job.node.name}")
-        git(self._rig.repo, "update-ref", f"refs/quartet/{job.task}/{job.attempt}", candidate)
+        pin(self._rig.repo, job.task, job.attempt, candidate)
         return candidate
 
     def _cpu_limit_s(self, candidate: str) -> int:
@@ -201,7 +201,7 @@ class _Attempt:
             attempt=job.attempt,
             epoch=job.epoch,
             outcome=outcome,
-            detail=detail if outcome in ("blocked", "test_wrong") else clip(detail.split("\n")[0], 100),
+            detail=detail if outcome in ("blocked", "test_wrong") else shorten(detail, 300, placeholder=" ..."),
             feedback=self._blobs.put_text(feedback) if feedback else "",
             readings=self._blobs.put_json(readings) if readings else "",
             logs=self._blobs.put_text(logs) if (logs := self._dialogue.transcript + output) else "",

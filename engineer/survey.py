@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from common.bus.blobs import Blobs
 from common.errors import QuartetError, SetupError
-from common.git import git
 from common.home import Home
 from common.memory.recall import last_setup
 from common.memory.store import remembered
@@ -15,6 +14,7 @@ from engineer.proving.claim import Claim, some
 from engineer.proving.prover import Prover
 from engineer.proving.red import require_runnable
 from engineer.proving.suite import default_check
+from engineer.running.worktree import pin
 
 
 def survey(home: Home, job: TaskJob) -> Surveyed:
@@ -43,7 +43,7 @@ def _survey(home: Home, job: TaskJob) -> Surveyed:
             if not run.results:
                 require_runnable(rig, spec.base, Claim(spec=spec.goal, accept=check), run)
     # A snapshot has no other ref, and git would collect it.
-    git(toolchain.repo, "update-ref", f"refs/quartet/{job.task}/base", spec.base)
+    pin(toolchain.repo, job.task, "base", spec.base)
     return Surveyed(task=job.task, check=check, failures=Blobs(home).put_json(failures))
 
 

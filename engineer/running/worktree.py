@@ -37,6 +37,13 @@ def changed_paths(repo: str, old: str, new: str) -> list[str]:
     return git_paths(repo, "diff-tree", "-r", "--name-only", "--no-renames", old, new)
 
 
+def pin(repo: str, task: str, name: str, commit: str) -> None:
+    """Keep a commit on a ref of our own. Each has one writer, so a lock on it was left by a kill."""
+    ref = f"refs/quartet/{task}/{name}"
+    remove(common_dir(repo) / f"{ref}.lock")
+    git(repo, "update-ref", ref, commit)
+
+
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
@@ -67,6 +74,7 @@ class Worktree:
         # The record is absent if the last user was killed.
         self.tree = self._state.read_text() if self._state.exists() else ""
         self._state.unlink(missing_ok=True)
+        remove(self.index.with_suffix(".lock"))
         self._git = Git(self.root)
         self._git.update_environment(
             GIT_DIR=str(folder / "git"), GIT_WORK_TREE=str(self.root), GIT_LFS_SKIP_DOWNLOAD_ERRORS="1", **QUIET_ENV
@@ -112,8 +120,7 @@ class Worktree:
         self.root.mkdir(exist_ok=True)
         (own / "commondir").write_bytes(bytes(common_dir(self.repo)))
         (own / "HEAD").write_text("ref: refs/heads/quartet-worktree\n")
-        for leftover in (own / "index.lock", self.root / ".git"):
-            remove(leftover)
+        remove(self.root / ".git")
 
     def _drop_bytecode(self, paths: list[str]) -> None:
         # Python trusts bytecode whose source has the same size and second, which two quick edits can share.

@@ -255,7 +255,7 @@ def test_b14_an_upgrade_waits_for_approval_and_is_proved_in_its_own_environment(
     before = repo.fingerprint()
     model.script = whole({"calc.py": calc.replace("minus", "plus"), "requirements.txt": "sums==2\n"})
     setup = f"uv venv -q .venv && uv pip install -q --no-index -f {wheels} -r requirements.txt"
-    task = crew.submit(repo, "--setup", setup, "--yes", accept="python -m unittest")
+    task = crew.submit(repo, "--setup", setup, accept="python -m unittest")
     until(lambda: crew.status(task)["state"] in ("awaiting_approval", "failed"))
     assert not list(crew.home.glob("envs/**/sums-2.dist-info"))
     crew.ok("approve", task)
