@@ -93,8 +93,10 @@ class _Sweeper:
 
     def expire(self, before: float) -> None:
         ended = self._journal.tasks_ended_before(before)
-        # A task that ran for long may have ended lately and yet own old blobs.
-        unnamed, _ = self._spare_blobs(also=set(self._journal.ended_tasks()) - set(ended))
+        unnamed: list[Path] = []
+        if any(_modified(path) < before for path in self._home.blobs.glob("*/*")):
+            # A task that ran for long may have ended lately and yet own old blobs.
+            unnamed, _ = self._spare_blobs(also=set(self._journal.ended_tasks()) - set(ended))
         for path in (*self._receipts(), *(path for path in unnamed if _modified(path) < before)):
             self._drop(path)
         by_repo = defaultdict(set)

@@ -133,7 +133,7 @@ def health_lines(home: Home) -> list[str]:
     """The signals, the rungs in force, and whatever else is out of the ordinary."""
     if not (report := health(home)):
         return []
-    known = [f"{name} {value:g}" for name, value in report["signals"].items() if value is not None]
+    known = [f"{name} {value:.12g}" for name, value in report["signals"].items() if value is not None]
     tripped = {name: rule for name, rule in report["rules"].items() if rule["tripped"]}
     dry_run = " (dry run)" if report["dry_run"] else ""
     return [

@@ -111,6 +111,15 @@ class Host:
             "inodes_free": disk.f_favail if disk.f_files else None,  # btrfs and others report none at all
         }
 
+    def capacities(self) -> Signals:
+        """The most that a signal could read."""
+        memory: Signals = {"memory_available_mb": (_field(self._meminfo.read(), b"MemTotal:") or 0) / 1024}
+        try:
+            disk = self._statvfs(self._disk)
+        except OSError:
+            return memory
+        return memory | {"disk_free_mb": disk.f_blocks * disk.f_frsize / _MB, "inodes_free": disk.f_files}
+
     def memory_total_mb(self) -> float:
         limits = [(_field(self._meminfo.read(), b"MemTotal:") or 0) * 1024, *(c.limit_bytes() for c in self._cgroups)]
         return min(filter(None, limits), default=float("inf")) / _MB

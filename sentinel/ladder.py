@@ -2,12 +2,15 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from common.settings.sentinel import Rule, Rung
 
 _EWMA_WEIGHT = 0.3
 _RECENT = 0b11110  # the four samples before this one
 _CLEAR_SAMPLES = 2
 _STEP_S = 10
+_MAX_RESERVE = 0.1
 # These help only for the moment, so they are applied again at each step while the trouble lasts.
 _REPEATED: tuple[Rung, ...] = ("unload", "prune", "kill_hog", "preempt")
 # A critical sample skips the wait, but a single one never restarts a tier or wakes a person.
@@ -18,6 +21,14 @@ class Outcome(NamedTuple):
     tripped: bool = False
     recovered: bool = False
     remedies: tuple[Rung, ...] = ()
+
+
+def fitted(rule: Rule, capacity: float | None) -> Rule:
+    """A default threshold, scaled down for a machine so small that it would always be tripped."""
+    if not capacity or not rule.below or (scale := capacity * _MAX_RESERVE / rule.below) >= 1:
+        return rule
+    levels = {name: level * scale for name in ("below", "clear", "critical") if (level := getattr(rule, name))}
+    return replace(rule, **levels)
 
 
 class Ladder:
@@ -79,7 +90,7 @@ class Ladder:
             self._stepped_at = now
         elif not critical:
             return Outcome()
-        again = tuple(rung for rung in self.rungs[:before] if rung in _REPEATED)
+        again = tuple(rung for rung in self.rungs[:before] if rung in _REPEATED and (step or rung != "prune"))
         return Outcome(tripped=not before, remedies=again + self.rungs[before : self.height])
 
     def describe(self, value: float) -> str:

@@ -18,7 +18,7 @@ def load(path: Path, kind: type[T]) -> T | None:
 
 
 def save(path: Path, value: object, *, durable: bool = True) -> bool:
-    """On a full disk the old file stays, and the Sentinel carries on: it is the one that makes room."""
+    """Returns whether it was replaced. On a full disk the Sentinel carries on: it is the one that makes room."""
     draft = path.with_suffix(".new")
     with suppress(OSError):
         with draft.open("wb") as file:
@@ -28,4 +28,7 @@ def save(path: Path, value: object, *, durable: bool = True) -> bool:
                 os.fsync(file.fileno())
         draft.replace(path)
         return True
+    if not durable:  # the blocks that it already has can still be written
+        with suppress(OSError), path.open("r+b") as old:
+            old.truncate(old.write(msgspec.json.encode(value)))
     return False

@@ -29,6 +29,7 @@ from sentinel.watchdog import Watchdog
 
 _PROBE_AFTER_S = 5.5  # just over the time between heartbeats
 _LEAVING_POLL_S = 0.1
+_RESUME_PATIENCE_S = 3
 _FAREWELL_S = 1.0
 _HEARD = [kind for kind in TYPES.values() if kind.journaled or kind in (Heartbeat, Probe)]
 
@@ -46,12 +47,12 @@ class Sentinel:
         self.plane = Plane(home, settings, self.errands, self.tell)
         self.readings = Readings(home, self.config, self.crew, self.errands)
         remedies = Remedies(settings, self.board, self.crew, self.plane, self.readings, self.errands, self.tell)
-        self.rules = Rules(settings, remedies.apply, self.tell)
+        self.rules = Rules(settings, self.readings.host.capacities(), remedies.apply, self.tell)
         self.audits = tasks.Audits(home, self.errands)
         self._stopping = self._resumed = self._report_due = False
         self._transient = launch.is_transient(home)
         self._fast_at = self._slow_at = 0.0
-        self._heard_at = self._checked_at = time.monotonic()
+        self._began_at = self._heard_at = self._checked_at = time.monotonic()
         self._supervisor = processes.recorded(home, "supervisor")
         self._supervisor_fd = self._supervisor.pidfd() if self._supervisor else None
         self._wakeup = self._listen_for_signals()
@@ -136,6 +137,7 @@ class Sentinel:
         if self.bus.caught_up and not self._resumed:
             self._resumed = self._report_due = True
             self.rules.resume(self.board.standing, now)
+            self._fast_at = self._slow_at = 0
 
     def _tick(self, now: float) -> float:
         at_rest = not self.board.tasks and self.rules.calm and not self.plane.busy
@@ -165,7 +167,8 @@ class Sentinel:
             signals |= self.readings.slow(now) | {"endpoint_quota_pct": self.plane.quota_pct()}
         elif self.board.tasks or self.rules.is_uneasy_about("disk_free_mb", "inodes_free"):
             signals |= self.readings.host.disk()  # work can fill a disk between two slow samples
-        if self.leading:
+        # The journal may hold an earlier Sentinel's trips. It is waited for, though not for long: the disk may be full.
+        if self.leading and (self._resumed or now - self._began_at > _RESUME_PATIENCE_S):
             self.rules.observe(signals, now)
         else:
             self.rules.signals |= signals

@@ -40,7 +40,8 @@ class Readings:
         self._logged: tuple[float, int] | None = None
         self._swept_at: float | None = None
         self._next_sweep_at = 0.0
-        self._next_expiry_at = time.monotonic() + self._settings.slow_s
+        since_expiry_s = abs(time.time() - (ledger.load(self._run / "expired.json", float) or 0))
+        self._next_expiry_at = time.monotonic() + max(self._settings.slow_s, _EXPIRE_EVERY_S - since_expiry_s)
 
     def fast(self, now: float) -> Signals:
         signals = self.host.fast(now)
@@ -81,6 +82,8 @@ class Readings:
         keep_s = self._settings.keep_days * 86400 if expire else None
         swept = disk.sweep(self._home, self._config.disk_quota_mb << 20, keep_s=keep_s, free_bytes=free_bytes)
         ledger.save(self._run / "disk.json", swept.used_bytes, durable=False)
+        if expire:
+            ledger.save(self._run / "expired.json", time.time(), durable=False)
 
     def _docker(self) -> Signals:
         reading = None

@@ -60,7 +60,7 @@ class Remedies:
         if "prune" in self.errands:
             return ""
         free_bytes = _PRUNE_BYTES if signal_name in ("disk_free_mb", "inodes_free") else 0
-        self.errands.send("prune", partial(self.readings.sweep, expire=True, free_bytes=free_bytes))
+        self.errands.send("prune", partial(self.readings.sweep, free_bytes=free_bytes))
         return "pruning caches"
 
     def _hog(self) -> hogs.Family | None:

@@ -7,15 +7,22 @@ from common.messages.base import Message
 from common.messages.sentinel import AdmissionChanged, Recovered, Remedied, Tripped
 from common.settings.sentinel import Rung, SentinelSettings
 from sentinel.host import Signals
-from sentinel.ladder import Ladder
+from sentinel.ladder import Ladder, fitted
 
 
 class Rules:
     def __init__(
-        self, settings: SentinelSettings, apply: Callable[[Rung, str, str], str], tell: Callable[[Message], None]
+        self,
+        settings: SentinelSettings,
+        capacities: Signals,
+        apply: Callable[[Rung, str, str], str],
+        tell: Callable[[Message], None],
     ) -> None:
         self._dry_run, self._apply, self._tell = settings.dry_run, apply, tell
-        self._ladders = {name: Ladder(rule) for name, rule in settings.all_rules().items()}
+        self._ladders = {}
+        for name, rule in settings.all_rules().items():
+            chosen = name in settings.rules and settings.rules[name].below is not None
+            self._ladders[name] = Ladder(rule if chosen else fitted(rule, capacities.get(rule.signal or "")))
         self._reasons: dict[str, str] = {}
         self.signals: Signals = {}
         self.admitting = True
@@ -67,7 +74,9 @@ class Rules:
         # Admission closes first, or a preempted attempt would be granted again at once.
         self._update_admission()
         for rung in ladder.rungs[height : ladder.height] if self._dry_run else outcome.remedies:
-            if detail := reason if self._dry_run else self._apply(rung, ladder.signal, reason):
+            detail = reason if self._dry_run else self._apply(rung, ladder.signal, reason)
+            # A journal that is short of room is not told of every prune.
+            if detail and not (rung == "prune" and rung in ladder.rungs[:height]):
                 self._tell(Remedied(rule=name, rung=rung, detail=detail, dry_run=self._dry_run))
 
     def _update_admission(self) -> None:

@@ -6,6 +6,7 @@ from common import launch
 from common.bus.client import Bus
 from common.messages.sentinel import Verdict
 from tests.support.crew import until
+from tests.support.model_server import Say
 from tests.support.repos import FIX
 
 STEPS = ("Submitted", "AttemptGranted", "ModelReplied", "AttemptEnded", "Commit", "Verdict", "Landed")
@@ -77,16 +78,21 @@ def test_d3_a_result_that_arrives_after_a_cancel_and_a_restart_never_lands(box, 
     assert (repo.branches(), box.said("Landed")) == (["main"], [])
 
 
-def test_d5_our_own_locks_are_recovered_and_the_users_are_never_touched(box, model, tmp_path):
-    repo, task, _ = held_at_its_first_commit(box, model, tmp_path)
+def test_d5_our_own_locks_are_recovered_and_the_users_are_never_touched(box, repo, model):
+    model.script = [Say(hang=True), FIX]
+    box.up()
+    task = box.crew.submit(repo)
+    until(lambda: model.requests)
     box.kill_everything()
-    git = repo.path / ".git"
-    ours = [git / f"refs/heads/quartet/{task}", *git.glob("refs/quartet/*/*"), *box.home.root.glob("pool/**/index")]
+    git, attempt = repo.path / ".git", box.said("AttemptGranted")[0].attempt
+    refs = (f"heads/quartet/{task}", f"quartet/{task}/base", f"quartet/{task}/{attempt}")
+    in_use = [slot for slot in box.home.root.glob("pool/*/*") if not (slot / "clean-at").exists()]
+    ours = [*(git / f"refs/{ref}.lock" for ref in refs), *(slot / "git/index.lock" for slot in in_use)]
     theirs = [git / "index.lock", git / "refs/heads/main.lock"]
-    for lock in (*(path.with_name(f"{path.name}.lock") for path in ours), *theirs):
+    for lock in (*ours, *theirs):
         lock.parent.mkdir(exist_ok=True)
         lock.touch()
     box.crew.ok("up", "-d")
     assert box.crew.wait(task)["state"] == "done"
-    assert len(repo.commits_on(f"quartet/{task}")) == 2
-    assert [lock.exists() for lock in theirs] == [True, True]
+    assert len(repo.commits_on(f"quartet/{task}")) == 1
+    assert in_use and [lock.exists() for lock in theirs] == [True, True]

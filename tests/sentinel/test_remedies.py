@@ -4,6 +4,10 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.request import ProxyHandler, build_opener
 
+import pytest
+
+from bench.chaos import descendants
+from sentinel.hogs import rss_mb
 from sentinel.readings import LOG_BYTES
 from tests.support.crew import until
 from tests.support.model_server import Say
@@ -17,10 +21,10 @@ class Hook(BaseHTTPRequestHandler):
         self.end_headers()
 
 
-def set_available(proc, megabytes):
+def set_available(proc, megabytes, total_mb=8000):
     (proc / "meminfo").touch()
     with (proc / "meminfo").open("r+") as held_open_by_the_sentinel:
-        held_open_by_the_sentinel.write(f"MemTotal: 8000000 kB\nMemAvailable: {megabytes * 1024:9} kB\n")
+        held_open_by_the_sentinel.write(f"MemTotal: {total_mb * 1024} kB\nMemAvailable: {megabytes * 1024:9} kB\n")
 
 
 def free_port():
@@ -67,13 +71,21 @@ def test_a_shortage_preempts_tells_a_person_and_the_work_goes_on_after_it(box, r
     until(lambda: log.with_suffix(".log.1").read_bytes().endswith(b"the end"))
 
 
-def test_a_memory_hog_is_stopped_and_the_other_task_finishes(box, repo, model, tmp_path):
+@pytest.mark.parametrize("rung", ["kill_hog", "preempt"])
+def test_a_memory_hog_is_stopped_and_the_other_task_finishes(box, repo, model, tmp_path, rung):
     hog = "import time\n    held = b'x' * 400_000_000\n    time.sleep(600)\n    return a + b + len(held)"
     greedy = whole({"calc.py": FIXED.replace("return a + b", hog)})
     model.script = lambda prompt: greedy if "Be greedy" in prompt else FIX
-    box.up("[sentinel]\nattempt_memory_mb = 250\nfast_s = 0.2", "--jobs", "2")
+    set_available(tmp_path, 1000, total_mb=1000)
+    limit = "attempt_memory_mb = 250" if rung == "kill_hog" else f"proc_root = '{tmp_path}'"
+    box.up(f"[sentinel]\nfast_s = 0.2\n{limit}", "--jobs", "2")
     first = box.crew.submit(Repo(tmp_path / "other"), "--attempts", "1", goal="Be greedy.")
     second = box.crew.submit(repo)
+    if rung == "preempt":  # no limit is set, and the host runs out
+        until(lambda: any(rss_mb(pid) > 380 for pid in descendants(box.pid("engineer"))))
+        set_available(tmp_path, 10, total_mb=1000)
+        until(lambda: rung in [each.rung for each in box.said("Remedied")])
+        set_available(tmp_path, 1000, total_mb=1000)
     assert (box.crew.wait(second)["state"], box.crew.wait(first)["state"]) == ("done", "failed")
-    assert {each.rung for each in box.said("Remedied")} == {"kill_hog"}
+    assert next(each for each in box.said("Remedied") if each.rung == rung).detail.startswith("killed pid")
     assert box.said("ChildCrashed") == []

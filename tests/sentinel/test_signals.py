@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from common.config import Config
 from common.errors import SetupError
 from common.messages.sentinel import AdmissionChanged, Recovered, Remedied, Tripped
-from common.settings.sentinel import DEFAULT_RULES, SentinelSettings
+from common.settings.sentinel import DEFAULT_RULES, Rule, SentinelSettings
 from common.toml import parse_toml
 from sentinel.docker import Docker
 from sentinel.host import Host
@@ -23,9 +23,9 @@ GB = 1 << 30
 
 
 class Watcher:
-    def __init__(self, **options):
+    def __init__(self, capacities=(), **options):
         self.told, self.applied, self.now = [], [], 0
-        self.rules = Rules(SentinelSettings(**options), self.apply, self.told.append)
+        self.rules = Rules(SentinelSettings(**options), dict(capacities), self.apply, self.told.append)
 
     def apply(self, rung, signal, reason):
         self.applied.append(rung)
@@ -83,6 +83,19 @@ def test_a_critical_sample_preempts_at_once_with_admission_closed_first():
     watcher = Watcher().see(4000, 100)
     assert watcher.applied == ["stop_admitting", "unload", "preempt"]
     assert [type(message) for message in watcher.told[:3]] == [Tripped, AdmissionChanged, Remedied]
+
+
+def test_a_default_threshold_fits_a_small_disk_and_a_chosen_one_stands():
+    small, roomy, short = {"disk_free_mb": 64}, {"disk_free_mb": 50}, {"disk_free_mb": 5}
+    assert Watcher(small).see(roomy, roomy).count(Tripped) == 0
+    assert Watcher(small).see(short, short, *[roomy] * 3).count(Recovered) == 1
+    assert Watcher(small, rules={"disk": Rule(below=60)}).see(roomy, roomy).count(Tripped) == 1
+
+
+def test_a_disk_that_stays_full_does_not_fill_the_journal():
+    watcher = Watcher().see(*[{"disk_free_mb": 0}] * 300)
+    assert 5 < watcher.applied.count("prune") < 15
+    assert [each.rung for each in watcher.told if isinstance(each, Remedied)].count("prune") == 1
 
 
 def test_a_dry_run_reports_and_does_nothing():
