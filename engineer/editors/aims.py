@@ -17,12 +17,17 @@ from engineer.editors.text import lines_of
 from engineer.editors.wording import reply_tokens
 
 _SUSPECTS = 4
-_LINES_EACH = 12
-# A body this short is rewritten as often as its lines are tried, since a change may need more than a line.
+# How many lines are tried in each suspect, the likeliest first, and how many of the first's are asked for both ways.
+_LINES = (14, 10, 8, 6, 6, 6)
+_LINES_TWICE = 6
+# The same prompt is sampled this often in a row, while the server has it cached.
+_RUN = 3
+# A body this short is rewritten before its lines are tried, since a change may need more than a line.
 _SHORT_BODY_TOKENS = 80
 # A longer body than this is not copied out where lines can be asked for, and is shown a part at a time.
 _COPIED_BODY_TOKENS, _SHOWN_BODY_TOKENS = 250, 450
 _LONGEST_LINE_TOKENS = 70
+_DECIDING = ast.Compare | ast.BoolOp | ast.BinOp | ast.UnaryOp | ast.Subscript | ast.IfExp
 
 
 @dataclass(frozen=True)
@@ -39,16 +44,18 @@ class Aim:
     parts: Parts
     line: int = 0  # 0 for the whole function
     window: range = range(0)  # the lines of the body to show with it
+    other_way: bool = False  # asked in the second of two forms, which fail in different places
 
 
 def aims(scene: Scene) -> list[Aim]:
     """One lap of the samples. A function's aims are together, as each new function costs a whole prompt to read."""
     suspects = _suspects(scene)
     if scene.brief.prefills and suspects and not suspects[0].definition.stub:
-        return [aim for suspect in suspects[:_SUSPECTS] for aim in _within(scene, suspect)]
+        return [aim for rank, suspect in enumerate(suspects[: len(_LINES)]) for aim in _within(scene, suspect, rank)]
     whole = [each for each in suspects if fits("\n".join(each.parts.body), reply_tokens(scene.brief))][:_SUSPECTS]
     # The likeliest gets every other sample.
-    return [aim for other in whole[1:] for aim in (whole[0], other)] or whole
+    turns = [aim for other in whole[1:] for aim in (whole[0], other)] or whole * _RUN
+    return [*turns, *(replace(aim, other_way=True) for aim in turns)]
 
 
 def _suspects(scene: Scene) -> list[Aim]:
@@ -60,7 +67,7 @@ def _suspects(scene: Scene) -> list[Aim]:
     return [Aim(each, its, _parts(scene, each, its)) for each, its in near if its.stub or not near[0][1].stub]
 
 
-def _within(scene: Scene, whole: Aim) -> Iterator[Aim]:
+def _within(scene: Scene, whole: Aim, rank: int) -> Iterator[Aim]:
     body, last = "\n".join(whole.parts.body), whole.definition.last_line
     lines = lines_of(scene.text(whole.symbol.path))
     windows = list(_windows(lines, range(last - len(whole.parts.body) + 1, last + 1)))
@@ -70,13 +77,18 @@ def _within(scene: Scene, whole: Aim) -> Iterator[Aim]:
     ranked = sorted(
         kinds, key=lambda line: (line not in raised[:1], kinds[line], abs(line - raised[0]) if raised else 0, line)
     )
-    chosen = [line for line in ranked if fits(lines[line - 1], _LONGEST_LINE_TOKENS)][:_LINES_EACH]
-    found = [replace(whole, line=line, window=window) for line in chosen for window in windows if line in window]
+    chosen = [line for line in ranked if fits(lines[line - 1], _LONGEST_LINE_TOKENS)][: _LINES[rank]]
+    found = [replace(whole, line=line, window=next(each for each in windows if line < each.stop)) for line in chosen]
     order = list(dict.fromkeys(each.window for each in found))
-    short = fits(body, _SHORT_BODY_TOKENS)
-    for aim in sorted(found, key=lambda each: order.index(each.window)):
-        yield from (whole, aim) if short else (aim,)
-    if fits(body, _COPIED_BODY_TOKENS) and not (short and found):
+    found.sort(key=lambda each: order.index(each.window))
+    if fits(body, _SHORT_BODY_TOKENS):
+        yield whole
+    yield from found
+    if rank == 0:
+        yield from (replace(each, other_way=True) for each in found[:_LINES_TWICE])
+    if fits(body, _SHORT_BODY_TOKENS):
+        yield replace(whole, other_way=True)
+    if rank == 0 and fits(body, _COPIED_BODY_TOKENS):
         yield whole
 
 
@@ -90,15 +102,16 @@ def _windows(lines: list[str], body: range) -> Iterator[range]:
 
 
 def _kinds_of_line(scene: Scene, aim: Aim) -> dict[int, int]:
-    """The lines with code on them: 0 for those that test or compute, 1 for those that only call or move values."""
+    """The lines with code on them: 0 for those that test, compute or hold a number or flag; else 1."""
     kinds: dict[int, int] = {}
-    for statement in _node(scene, aim.symbol).body[bool(aim.parts.docstring) :]:
+    function = _node(scene, aim.symbol)
+    defaults = filter(None, [*function.args.defaults, *function.args.kw_defaults])
+    for statement in [*defaults, *function.body[bool(aim.parts.docstring) :]]:
         for node in ast.walk(statement):
             if isinstance(node, ast.expr):
                 line = aim.definition.first_line + node.lineno - 2
-                decides = isinstance(
-                    node, ast.Compare | ast.BoolOp | ast.BinOp | ast.UnaryOp | ast.Subscript | ast.IfExp
-                )
+                is_figure = isinstance(node, ast.Constant) and isinstance(node.value, int | float)
+                decides = is_figure or isinstance(node, _DECIDING)
                 kinds[line] = min(kinds.get(line, 1), int(not decides))
     return kinds
 

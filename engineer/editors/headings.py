@@ -11,7 +11,9 @@ _LABEL = re.compile(r"(?:(update|edit)|(?:new |create )?(?:file(?: ?name)?|path)
 _PATH = re.compile(r"[\w.~/@+-][\w./@+\[\]$-]*")
 _EXTENSION = re.compile(r".*\.[A-Za-z]\w{0,11}")
 _COMMENT = re.compile(r"(?:#|//|--) *(.+)")
-_BARE_NAMES = ("Makefile", "Dockerfile", "LICENSE", "README", "Gemfile", "Rakefile", "Justfile", "Procfile")
+_BARE_NAME = re.compile(
+    r"[A-Z]\w+(?<!Pro)file|makefile|justfile|LICEN[CS]E|README|CHANGELOG|NOTICE|VERSION|BUILD|CODEOWNERS"
+)
 _NOT_FILES = ("sh", "bash", "shell", "console", "text", "output")
 
 
@@ -51,7 +53,7 @@ def _alone(scene: Scene, line: str, code: str) -> Heading | None:
 
 
 def _is_path(scene: Scene, text: str, spaces: bool) -> bool:
-    if text in scene.brief.blobs or text in scene.location.new_files or text in _BARE_NAMES:
+    if text in scene.brief.blobs or text in scene.location.new_files or _BARE_NAME.fullmatch(text):
         return True
     if len(text.encode(errors="replace")) > 250 or text.endswith((".", "/")):
         return False

@@ -43,7 +43,7 @@ class Edits:
 class Request:
     """The model wants to look before it edits."""
 
-    verb: Literal["search", "read", "run"]
+    verb: Literal["search", "read", "run", "apply"]  # what `apply` does to the files is the edit
     argument: str  # a regular expression; `path` or `path:first-last`; a shell command
 
 

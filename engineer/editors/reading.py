@@ -37,10 +37,11 @@ def read(scene: Scene, reply: str) -> Answer:
             return GaveUp("blocked" if gave_up.verb == "blocked" else "test_wrong", why)
         requests = _requests(plain)
         # Beside a request, a block with no path is code that the model is only talking about.
-        if requests and not any(each.kind != "code" or heading_of(scene, each).firm for each in parts.blocks):
-            talk = any(each.verb != "run" for each in requests) or not parts.blocks
-            if talk:
-                return requests
+        looks = any(each.verb != "run" for each in requests)
+        if looks and not any(each.kind != "code" or heading_of(scene, each).firm for each in parts.blocks):
+            return requests
+        if any(each.verb == "apply" for each in requests):
+            raise Unreadable("Send either APPLY or edits in one reply, not both.")
         if not parts.blocks and re.match(r"(?:async def|def|class|import|from) |@", reply.lstrip()) and parse(reply):
             parts.blocks.append(Block("code", reply))
         reader = _Reader(scene)
@@ -71,7 +72,9 @@ def _requests(directives: list[Directive]) -> tuple[Request, ...]:
     found = []
     for each in directives:
         match each.verb:
-            case "search" | "read" | "run" as verb if each.argument:
+            case "apply" if not each.shouted:
+                pass  # "Apply: the patch above" is prose, and would be run as the edit.
+            case "search" | "read" | "run" | "apply" as verb if each.argument:
                 found.append(Request(verb, each.argument))
     return tuple(dict.fromkeys(found))[:_MAX_REQUESTS]
 

@@ -7,7 +7,8 @@ from typing import Literal
 _FENCE = re.compile(r"( *)(`{3,}|~{3,})([^`]*)")
 _SEARCH, _REPLACE = re.compile(r"\s*<{5,9} SEARCH>?\s*"), re.compile(r"\s*>{5,9} REPLACE\s*")
 _DIRECTIVE = re.compile(
-    r"[\s*#>-]*(search|read|run|blocked|(?:the )?test[ _](?:is )?wrong|delete|rename)\**\s*:\**\s*(.*)", re.IGNORECASE
+    r"[\s*#>-]*(search|read|run|apply|blocked|(?:the )?test[ _](?:is )?wrong|delete|rename)\**\s*:\**\s*(.*)",
+    re.IGNORECASE,
 )
 _DIFF_PREAMBLE = ("diff --git ", "index ", "new file mode", "deleted file mode", "similarity index", "rename ")
 _DIFF_LANGUAGES = ("diff", "udiff", "patch")
@@ -28,7 +29,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Directive:
-    verb: str  # search, read, run, blocked, test_wrong, delete or rename
+    verb: str  # search, read, run, apply, blocked, test_wrong, delete or rename
     argument: str
     shouted: bool  # in capitals, as the instructions spell it, and so not likely to be prose
 

@@ -6,6 +6,8 @@ On a CPU, 100 prompt tokens cost 2.4 s and 100 reply tokens 8 s, and such a mode
 import ast
 import textwrap
 
+from msgspec.structs import replace
+
 from common.code.index import Symbol
 from common.code.syntax import parse
 from common.context.clip import clip, fits
@@ -22,6 +24,8 @@ _ASSERTION_TOKENS, _ERROR_TOKENS, _FEEDBACK_TOKENS, _DOCSTRING_TOKENS, _CONTEXT_
 # Lessons and quotes get this much between them; steers are required items and get what they need.
 _OPTIONAL_TOKENS = 120
 _LINE_REPLY_TOKENS = 96
+# Asked for only code, the model is brief, or else caught in a loop.
+_TERSE_REPLY_TOKENS = 320
 _OPENING, _CLOSING = "```python\n", "\n```\n"
 # Once the function is over, such a model goes on to example calls.
 _EXAMPLES = ("\n#", "\nprint(", "\nassert ", "\nif __name__")
@@ -34,7 +38,7 @@ def function_prompt(scene: Scene) -> Prompt | None:
         return None
     lap, turn = divmod(brief.sample, len(plan))
     aim = plan[turn]
-    frame, shown, ask = _for_line(scene, aim) if aim.line else _for_function(scene, aim)
+    frame, shown, ask = _for_line(scene, aim, lap) if aim.line else _for_function(scene, aim)
     items = [
         *([Item(aim.symbol.path, fenced(shown, "python"), "verified", required=True, stable=True)] if shown else []),
         *_failing_assertion(scene, lap, with_error=not aim.definition.stub),
@@ -51,23 +55,34 @@ def function_prompt(scene: Scene) -> Prompt | None:
 def _for_function(scene: Scene, aim: Aim) -> tuple[Prompt, str, str]:
     """The prompt's frame, the code to show, and what is asked."""
     brief, parts, stub = scene.brief, aim.parts, aim.definition.stub
+    # Shown a wrong body, the model mostly copies it. The other way is to hide it.
+    afresh = stub or aim.other_way
+    code = "\n".join([*_context(scene, aim), *parts.header, *_docstring(aim), *([] if afresh else parts.body)])
     stop = (_CLOSING, *_EXAMPLES) if brief.prefills else (_CLOSING,)
-    code = [*_context(scene, aim), *parts.header, *_docstring(aim), *([] if stub else parts.body)]
-    prefill = _OPENING + "\n".join(parts.header)
-    frame = Prompt((Turn("system", wording("small_system")),), reply_tokens(brief), temperature(brief), stop, prefill)
-    return frame, "\n".join(code), wording("small_write" if stub else "small_fix").format(name=aim.symbol.name)
+    frame = Prompt(_system(), reply_tokens(brief), temperature(brief), stop, _OPENING + "\n".join(parts.header))
+    if stub and aim.other_way and brief.prefills:
+        # As plain completion it writes longer, plainer code, and has no docstring to copy.
+        begun = "\n".join([*parts.header, *_docstring(aim)])
+        return replace(frame, prefill=_OPENING + begun), "\n".join(_context(scene, aim)), ""
+    if stub and not aim.other_way:
+        frame = replace(frame, reply_tokens=min(frame.reply_tokens, _TERSE_REPLY_TOKENS))
+    return frame, code, wording("small_write" if afresh else "small_fix").format(name=aim.symbol.name)
 
 
-def _for_line(scene: Scene, aim: Aim) -> tuple[Prompt, str, str]:
+def _for_line(scene: Scene, aim: Aim, lap: int) -> tuple[Prompt, str, str]:
     """Only the prefill differs from one line of a function to the next, so the server has the rest in its cache."""
     parts, lines = aim.parts, lines_of(scene.text(aim.symbol.path))
     body = lines[aim.window.start - 1 : aim.window.stop - 1]
     code = [*_context(scene, aim), *parts.header, *_docstring(aim), *body]
-    prefill = wording("small_line").format(line=lines[aim.line - 1].strip()) + "\n"
-    frame = Prompt(
-        (Turn("system", wording("small_system")),), _LINE_REPLY_TOKENS, temperature(scene.brief), ("\n",), prefill
-    )
+    line = lines[aim.line - 1].strip()
+    prefill = f"```diff\n-{line}\n+" if aim.other_way else wording("small_line").format(line=line) + "\n"
+    # Each line's first try is the model's best guess.
+    frame = Prompt(_system(), _LINE_REPLY_TOKENS, temperature(scene.brief) if lap else 0.0, ("\n",), prefill)
     return frame, "\n".join(code), wording("small_find").format(name=aim.symbol.name)
+
+
+def _system() -> tuple[Turn, ...]:
+    return (Turn("system", wording("small_system")),)
 
 
 def _docstring(aim: Aim) -> list[str]:

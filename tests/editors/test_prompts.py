@@ -38,6 +38,20 @@ def test_a_small_model_sees_the_stub_and_the_assertion_and_little_else(desk):
     assert prompts[0].temperature < prompts[1].temperature <= prompts[2].temperature
 
 
+def test_every_way_of_asking_for_a_stub_shows_its_docstring_once_and_splices_the_continuation(desk):
+    stub = 'import math\n\n\nclass Sum:\n    @staticmethod\n    def add(a, b):\n        """The sum."""\n        pass\n'
+    desk.write({"calc.py": stub, "tests/test_calc.py": TEST})
+    prefills = set()
+    for sample in range(6):
+        changes = {"spec": "Write add().", "small_model": True, "prefills": True, "sample": sample}
+        prompt = desk.prompt(**changes)
+        prefills.add(prompt.prefill)
+        assert (text_of(prompt) + prompt.prefill).count("The sum.") == 1
+        edited = desk.edited(prompt.prefill + "\n        return a + b", **changes)
+        assert edited == {"calc.py": stub.replace("pass", "return a + b")}
+    assert len(prefills) == 2
+
+
 def test_b15_samples_rotate_to_a_cause_two_calls_from_the_traceback(desk):
     desk.write(
         {

@@ -240,6 +240,9 @@ def test_requests_and_giving_up(desk):
     wanted = (Request("search", "def add"), Request("read", "calc.py:1-5"), Request("run", "pytest -x"))
     assert desk.read("Let me look.\nSEARCH: def add\nREAD: `calc.py:1-5`\nRUN: pytest -x") == wanted
     assert desk.read("```\nsearch: def add\n```".replace("search", "SEARCH")) == wanted[:1]
+    assert desk.read("APPLY: sed -i s/a/b/ *.py") == (Request("apply", "sed -i s/a/b/ *.py"),)
+    assert isinstance(desk.read("Apply: the fix from before"), Unusable)
+    assert desk.edited(fence("all:\n", "GNUmakefile", "make")) == {"GNUmakefile": "all:\n"}
     assert desk.read("read: calc.py:1-5") == wanted[1:2]
     assert desk.read("BLOCKED: no key\nfor the API") == GaveUp("blocked", "no key\nfor the API")
     assert desk.read("TEST IS WRONG: 1 + 2 is not 4" + fence(ADD)).why == "test_wrong"
