@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, field
 from common.errors import SetupError
 from common.home import Home
 from common.messages.person import AgentProfile, EditFormat, Isolation
+from common.settings.ray import RaySettings
 from common.settings.scout import ScoutSettings
 from common.settings.sentinel import SentinelSettings
 from common.toml import read_toml
@@ -39,6 +40,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     disk_quota_mb: Count = 5000  # for worktrees, environments, logs and caches
     memory: bool = True  # whether lessons are kept and recalled
     agents: dict[str, AgentProfile] = {}  # agent CLIs for --editor, one table each
+    ray: RaySettings = field(default_factory=RaySettings)
     scout: ScoutSettings = field(default_factory=ScoutSettings)
     sentinel: SentinelSettings = field(default_factory=SentinelSettings)
 

@@ -11,6 +11,7 @@ from common.bus.client import Bus
 from common.home import Home
 from common.messages.base import Message
 from common.messages.engineer import AttemptEnded, Commit, Problem, SentBack, Surveyed
+from common.settings.ray import RaySettings
 from common.state.task import Attempt, Task
 from common.tier import Tier
 from engineer import jobs, landing, merge_queue, survey
@@ -53,7 +54,7 @@ def _work_for(tier: Tier, task: Task, warmth: Warmth) -> Iterator[tuple[str, Wor
         )
         yield (
             f"{attempt.id}/{attempt.epoch}/{attempt.starts}",
-            Work(partial(_attempt, home, task, attempt), crashed_attempt),
+            Work(partial(_attempt, home, tier.config.ray, task, attempt), crashed_attempt),
         )
     if batch := landing.offered_batch(task):
         if message := landing.land(task, batch):
@@ -65,10 +66,15 @@ def _work_for(tier: Tier, task: Task, warmth: Warmth) -> Iterator[tuple[str, Wor
         yield f"queue/{task.id}/{first.id}/{end.sha if end else ''}", work
 
 
-def _attempt(home: Home, task: Task, attempt: Attempt) -> list[Message]:
+def _attempt(home: Home, ray: RaySettings, task: Task, attempt: Attempt) -> list[Message]:
     from engineer.attempt import attempt as run
 
-    return [run(home, jobs.attempt_job(task, attempt))]
+    job = jobs.attempt_job(task, attempt)
+    if ray.address:
+        from engineer.remote.handle import attempt_on_cluster
+
+        return [attempt_on_cluster(home, job, ray)]
+    return [run(home, job)]
 
 
 def _perform(home: Home, key: str, work: Work) -> None:

@@ -33,28 +33,36 @@ _CPU_FLOOR_S = 15
 _CPU_FACTOR = 10
 
 
-def attempt(home: Home, job: AttemptJob) -> AttemptEnded:
-    ended = partial(AttemptEnded, task=job.task, attempt=job.attempt, epoch=job.epoch)
+def attempt(home: Home, job: AttemptJob, caller: Caller | None = None, *, given: str = "") -> AttemptEnded:
+    """`given` is a commit made elsewhere. Its changes are judged in place of a model's answer."""
     try:
         with job.rig(home) as rig:
-            return _Attempt(home, job, rig).run()
-    except BudgetSpent as error:
-        return ended(outcome="exhausted", detail=error.message)
+            return _Attempt(home, job, rig, caller or caller_for(home, job)).run(given)
     except QuartetError as error:
-        return ended(outcome="error", detail=error.message, problem=problem_of(error))
+        return ended_by(job, error)
+
+
+def caller_for(home: Home, job: AttemptJob) -> Caller:
+    return Caller(home, "engineer", job.task, job.attempt, job.epoch, job.paid)
+
+
+def ended_by(job: AttemptJob, error: QuartetError) -> AttemptEnded:
+    ended = partial(AttemptEnded, task=job.task, attempt=job.attempt, epoch=job.epoch, detail=error.message)
+    if isinstance(error, BudgetSpent):
+        return ended(outcome="exhausted")
+    return ended(outcome="error", problem=problem_of(error))
 
 
 class _Attempt:
-    def __init__(self, home: Home, job: AttemptJob, rig: Rig) -> None:
+    def __init__(self, home: Home, job: AttemptJob, rig: Rig, caller: Caller) -> None:
         self._job, self._rig, self._blobs = job, rig, Blobs(home)
         self._climb = Climb(job)
         self._drafted = changes_between(rig.repo, f"{job.drafted}^", job.drafted) if job.drafted else {}
         start = job.base if job.purpose == "draft" else commit_changes(rig, job.base, self._drafted)
         self._prover = Prover(rig, job.claim, start)
-        caller = Caller(home, "engineer", job.task, job.attempt, job.epoch, job.paid)
         self._dialogue = Dialogue(home, job, self._climb, self._prover, caller)
 
-    def run(self) -> AttemptEnded:
+    def run(self, given: str) -> AttemptEnded:
         job, prover = self._job, self._prover
         if job.purpose == "edit":
             # Work that has landed since the task began may have done this node's too.
@@ -68,7 +76,8 @@ class _Attempt:
             require_a_fair_start(prover)
         current = self._climb.builds_on or prover.start
         earlier = changes_between(self._rig.repo, prover.start, current) if current != prover.start else {}
-        answer = Edits({}) if self._climb.resumes_install else self._dialogue.answer(current)
+        made = changes_between(self._rig.repo, current, given) if given else {}
+        answer = Edits(made) if given or self._climb.resumes_install else self._dialogue.answer(current)
         if isinstance(answer, GaveUp):
             return self._end(answer.why, answer.text)
         if not isinstance(answer, Edits):

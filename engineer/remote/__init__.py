@@ -1,0 +1,1 @@
+"""Attempts on a Ray cluster. Only `cluster` knows Ray."""
