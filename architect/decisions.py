@@ -142,8 +142,10 @@ def _take(task: Task, moves: list[Move], wanted: dict[str, Work]) -> list[Messag
             messages.append(move)
         elif (result := task.deliberations.get(move.name)) is None:
             wanted[move.key] = move
-        else:
-            messages += [endings.with_problem(task, result.problem)] if result.problem else result.steps
+        elif not result.problem:
+            messages += result.steps
+        elif not task.merging:
+            messages.append(endings.with_problem(task, result.problem))
     return messages
 
 

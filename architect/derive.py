@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -78,33 +79,44 @@ def group_failures(index: CodeIndex, failures: list[Failure]) -> list[Group]:
 def _needs(index: CodeIndex, failures: list[Failure]) -> dict[str, frozenset[Symbol]]:
     """For each test, the functions that must be written or repaired before it can pass."""
     entered = {failure.test: _functions(index, (*failure.reached, *failure.frames)) for failure in failures}
-    stubs = {test: {each for each in found if _is_stub(index, each)} for test, found in entered.items()}
     raised = {failure.test: _functions(index, failure.frames[-1:]) for failure in failures}
+    stubs = {test: _stubs_at_fault(index, found, raised[test]) for test, found in entered.items()}
     if any(stubs.values()):
-        # A stub that raises is the cause, and an empty hook passed on the way there is not.
-        seen = {test: (raised[test] & found) or found for test, found in stubs.items()}
+        seen = stubs
     elif set.intersection(*entered.values()):
         # One wrong value can make many functions raise, so code that every test runs may be the only cause.
         return {}
     else:
         seen = raised
     suspects = set().union(*seen.values())
-    needs = {}
-    for failure in failures:
-        # A test stops at its first error, so the call graph says what else it would have met.
-        own = _own_symbols(index, failure)
-        later = suspects & reachable(index, [*own, *seen[failure.test]]).keys()
+
+    @cache  # the cases of one parametrised test have the same need
+    def need(own: tuple[Symbol, ...], causes: frozenset[Symbol]) -> frozenset[Symbol]:
+        """A test stops at its first error, so the call graph says what else it would have met."""
+        later = suspects & reachable(index, [*own, *sorted(causes)]).keys()
         unseen = {each for symbol in own for each in callees(index, symbol) if _is_unwritten_function(index, each)}
-        needs[failure.test] = frozenset(seen[failure.test] and seen[failure.test] | later | unseen)
-    return needs
+        return causes and causes | later | unseen
+
+    return {each.test: need(_own_symbols(index, each), frozenset(seen[each.test])) for each in failures}
+
+
+def _stubs_at_fault(index: CodeIndex, entered: set[Symbol], raised: set[Symbol]) -> set[Symbol]:
+    """The stub that raised, or else the silent ones. An empty method is a hook, unless it promises a value."""
+    stubs = {each for each in entered if _is_stub(index, each)}
+    return (stubs & raised) or {each for each in stubs if "." not in each.name or _promises_a_value(index, each)}
+
+
+def _promises_a_value(index: CodeIndex, symbol: Symbol) -> bool:
+    found = index.definition(symbol)
+    return bool(found and ") -> " in found.signature and "None" not in found.signature.rpartition(") -> ")[2])
 
 
 def _functions(index: CodeIndex, frames: Iterable[Frame]) -> set[Symbol]:
     return {symbol for frame in frames if not is_test_path(frame.path) and (symbol := _function_at(index, frame))}
 
 
-def _own_symbols(index: CodeIndex, failure: Failure) -> list[Symbol]:
-    return [each for frame in failure.frames if is_test_path(frame.path) and (each := _function_at(index, frame))]
+def _own_symbols(index: CodeIndex, failure: Failure) -> tuple[Symbol, ...]:
+    return tuple(each for frame in failure.frames if is_test_path(frame.path) and (each := _function_at(index, frame)))
 
 
 def _function_at(index: CodeIndex, frame: Frame) -> Symbol | None:

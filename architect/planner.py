@@ -33,6 +33,8 @@ def plan(home: Home, board: Board, work: Work) -> list[Step]:
     task = board.tasks[work.task]
     index = CodeIndex.at_commit(Path(task.spec.toolchain.repo), task.tip)
     runner = Runner(task, index.paths)
+    if task.spec.kind == "keep" and not runner.check:
+        raise SetupError("there are no tests to show that behaviour is kept", "give them with --accept or --check")
     asker = Asker(home, task, work)
     rules = wording("plan_small.md" if asker.small else "plan.md", most=MAX_NODES, schema=wording("node.md"))
     if not runner.names_files:
@@ -55,7 +57,7 @@ def plan(home: Home, board: Board, work: Work) -> list[Step]:
     try:
         return [*asker.ask(rules, items, read, '{"nodes": [{"id": "', MAX_REPAIRS), Planned(task=task.id)]
     except Refused as refusal:
-        if not runner.names_files:
+        if not runner.names_files and task.spec.kind == "change":
             raise QuartetError(f"the model's plan was refused: {refusal.message}", "give --plan or --accept") from None
         note = f"The model's plan was refused ({refusal.message}), so the goal is one node."
         return [*checked_nodes(task, index, [{"id": "goal", "spec": about}], 1), Planned(task=task.id, note=note)]
@@ -79,8 +81,7 @@ def checked_nodes(task: Task, index: CodeIndex, tables: list[Table], most: int) 
     for place, table in enumerate(tables, 1):
         node = _planned(task, index, table, f"step-{place}")
         if node.kind == "keep" and not runner.check:
-            hint = 'leave `kind` out, or give --check if the task itself is "keep"'
-            raise SetupError(f"node {node.id!r}: there are no tests to show that behaviour is kept", hint)
+            raise SetupError(f"node {node.id!r}: there are no tests to show that behaviour is kept", "leave `kind` out")
         test_files.append("" if node.kind == "keep" else runner.new_file(node.id, text_of(table.get("test_file"))))
         planned.append(replace(node, acceptance_cmd=runner.command(test_files[-1]) if test_files[-1] else runner.check))
     validate(planned, task.spec.toolchain.repo, task.tip, task.findings)

@@ -10,6 +10,7 @@ from architect.asking import Asker, Refused, objects_in, text_of, texts_of, word
 from architect.planner import Table, checked_nodes, node_tables
 from architect.work import Work
 from common.bus.blobs import Blobs
+from common.calls import BudgetSpent
 from common.code.index import CodeIndex
 from common.config import load_config
 from common.context.packer import Item
@@ -140,6 +141,8 @@ def replan(home: Home, board: Board, work: Work) -> list[Step]:
     ]
     try:
         return asker.ask(rules, items, replanner.read, '{"action": "', repairs=1)
+    except BudgetSpent as spent:
+        return [impasse.give_up(task, node, spent.message)]
     except Refused as refusal:
         return _without_a_plan(task, node, f"no progress, and the new plan was refused ({refusal.message})")
 

@@ -1,9 +1,10 @@
-"""Whole runs of two DAGs with a scripted model: `python -m bench.dag [layers] [library]`.
+"""Whole runs of plans: `python -m bench.dag [layers] [library] [goal]`.
 
 layers   sixteen nodes in two layers, with --jobs 8 and 5 s for each reply, from a cold start
 library  a real library from PyPI with eight function bodies removed, given only `--accept pytest`
+goal     a bare goal in that library, given to the embedded model; it needs the `local` extra and some minutes
 
-The model knows the answers, so this measures the Architect and the queue, and gives no solve rate.
+The first two are the default. Their model is scripted, so they measure the Architect and the queue, and no solve rate.
 """
 
 import ast
@@ -27,6 +28,7 @@ _REPLY_S = 5
 _LIBRARY, _MODULE = "inflection==0.5.1", "inflection/__init__.py"
 # `titleize` calls `humanize` and `underscore`, `ordinalize` calls `ordinal`, and `parameterize` calls `transliterate`.
 _REMOVED = ("camelize", "humanize", "ordinal", "ordinalize", "parameterize", "titleize", "transliterate", "underscore")
+_GOAL = "Add a function `undasherize(word)` to inflection that replaces each dash with an underscore."
 
 
 def layers(folder: Path) -> None:
@@ -73,6 +75,26 @@ def library(folder: Path) -> None:
     print(f"  the Architect's model calls: {len(planning)}; restored byte for byte: {restored}")
 
 
+def goal(folder: Path) -> None:
+    shutil.copytree(supplies.source_release(_LIBRARY), folder / "project")
+    repo, crew = Repo(folder / "project", {".gitignore": "__pycache__/\n"}), Crew(folder / "home")
+    started = time.monotonic()
+    try:
+        crew.ok("up", "-d")
+        task = crew.ok("submit", _GOAL, "--repo", repo.path, "--attempts", 10, "--timeout", "15m").strip()
+        while (status := crew.wait(task))["state"] == "awaiting_approval":
+            print(status["approval"]["text"], flush=True)
+            crew.ok("approve", task)
+        print(
+            f"  {status['state']} in {time.monotonic() - started:.0f} s, {status['tokens']} tokens {status['reason']}"
+        )
+        for attempt in (each for node in status["nodes"] for each in node["history"]):
+            print(f"  {attempt['purpose']:<6}{attempt['outcome']:<10}{attempt['detail']}")
+        print(crew.cli("diff", task).stdout)
+    finally:
+        crew.cli("down")
+
+
 def _timed(crew: Crew, repo: Repo, *options: object, **named: object) -> dict[str, Any]:
     started = time.monotonic()
     task: dict[str, Any] = crew.run(repo, *options, **named)
@@ -87,7 +109,7 @@ def main() -> None:
     for name in sys.argv[1:] or ("layers", "library"):
         print(name)
         with tempfile.TemporaryDirectory() as folder:
-            {"layers": layers, "library": library}[name](Path(folder))
+            {"layers": layers, "library": library, "goal": goal}[name](Path(folder))
 
 
 if __name__ == "__main__":

@@ -108,7 +108,9 @@ def _retry(task: Task, handle: Handle) -> None:
     if isinstance(handle, Search):
         _search_again(handle)
     for node in nodes:
-        if node.state not in ("done", "superseded", "merging"):
+        if node.state == "merging" or (node.state == "running" and handle is task):
+            node.spent = 0
+        elif node.state not in ("done", "superseded"):
             if node.latest:
                 stop(task, node.latest)
             if task.approval and task.approval.node == node.id:

@@ -91,6 +91,13 @@ def test_retry_reopens_a_failed_node_with_its_dependants_and_keeps_what_was_prov
     assert (task.state, len(task.landed)) == ("done", 3)
 
 
+def test_retrying_an_open_task_leaves_its_running_attempts_alone(world):
+    task, first, _ = two_running(world, "task")
+    world.end(task, "b", "red", impasse=True)
+    say(world, person.Retried, task)
+    assert world.running(task) == ["a", "b"] and len(first.attempts) == 1
+
+
 def test_a_search_answers_to_the_same_verbs(world):
     task = world.submit(node("a"), sources=("https://example.org",))
     (search,) = task.searches.values()

@@ -52,6 +52,13 @@ def test_failures_that_may_share_one_cause_are_not_split(tmp_path):
     assert groups(tmp_path, functions, [("assert a()", "a", False), ("assert b()", "b", False)]) == {}
 
 
+@pytest.mark.parametrize(("returns", "expected"), [("", 0), (" -> None", 0), (" -> int", 2)])
+def test_an_empty_method_is_taken_for_a_hook_unless_it_promises_a_value(tmp_path, returns, expected):
+    (tmp_path / "m.py").write_text(f"class C:\n    def a(self){returns}: pass\n    def b(self){returns}: pass\n")
+    failures = [Failure(f"t{line}", reached=(Frame("m.py", line, ""),)) for line in (2, 3)]
+    assert len(group_failures(CodeIndex.of_folder(tmp_path, ["m.py"]), failures)) == expected
+
+
 @pytest.mark.parametrize(
     "reply",
     [
