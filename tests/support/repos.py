@@ -33,7 +33,16 @@ class Repo:
             self.commit(files)
 
     def git(self, *args):
-        command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.org", *map(str, args)]
+        command = [
+            "git",
+            "-c",
+            "gc.auto=0",
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.org",
+            *map(str, args),
+        ]
         env = {**os.environ, "GIT_OPTIONAL_LOCKS": "0"}
         return subprocess.run(command, cwd=self.path, env=env, check=True, capture_output=True).stdout.decode().strip()
 
