@@ -1,0 +1,1 @@
+"""The live page: a small JSON API over the journal, and static files."""
