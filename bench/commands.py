@@ -90,8 +90,8 @@ def main(runs=3):
     with tempfile.TemporaryDirectory() as name:
         model = SilentModel()
         crew = Crew(Path(name) / "home", model)
-        crew.ok("up", "-d")
         try:
+            crew.ok("up", "-d")
             figures = measure(crew, model, Path(name), runs)
         finally:
             crew.cli("down")

@@ -24,6 +24,7 @@ from quartet.options import Options
 GOAL_CHARS = 200_000
 _PAID_ATTEMPTS, _FREE_ATTEMPTS = 8, 40
 _SMALL_ATTEMPTS = 200  # a small model mends about one line with each sample
+_QUOTED = r"""(['"]).*?\1"""
 _JOBS = 4
 _TOKENS = 2_000_000
 _COST_USD = 5.0
@@ -71,6 +72,7 @@ def prepare(home: Home, options: Options, *, notes: str = "", template: bool = F
         yes=options.yes,
     )
     env_values(options.env)
+    _check_commands(spec)
     _check_machine(spec, chosen)
     draft = Draft(task, spec, _cost_warnings(options, chosen))
     if not (options.base or template):
@@ -218,6 +220,13 @@ def _budget(options: Options, config: Config, model: ModelSpec) -> Budget:
         cost_usd=next(cap for cap in (options.max_cost, config.max_cost, _COST_USD) if cap is not None),
         time_s=seconds((config.timeout or _TIMEOUT) if options.timeout is None else options.timeout, "--timeout"),
     )
+
+
+def _check_commands(spec: TaskSpec) -> None:
+    """A command pasted from a page may hold spaces that look ordinary, and at which no shell splits words."""
+    for command in {spec.accept, spec.check or "", spec.toolchain.setup, *(node.acceptance_cmd for node in spec.plan)}:
+        if not command.isascii() and re.search("[\xa0\u2007\u202f]", re.sub(_QUOTED, "", command)):
+            raise SetupError(f"the command {command!r} holds a no-break space", "type that space again, or quote it")
 
 
 def _check_machine(spec: TaskSpec, chosen: models.Models) -> None:

@@ -15,6 +15,7 @@ from quartet.checkout import Checkout
 from quartet.secrets import has_secret_name, holds_secret
 
 _READ_BYTES = 2_000_000
+_MOST_PATTERNS = 200  # git grep reads each file once for each pattern, so past this it is quicker to read them all
 _JS = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".tsx")
 _CODE = (".py", *_JS, ".sh", ".go", ".rs", ".rb", ".c", ".cc", ".cpp", ".h", "Makefile", "package.json")
 _TEST = re.compile(
@@ -40,13 +41,15 @@ def needed_files(
     if not loose:
         return [], []
     tree = _Tree(checkout.root, loose)
-    pending = {path for command in acceptances for path in tree.run_by(command, checkout.subdir)}
-    pending |= {path for command in other_commands for path in tree.named_by(command, checkout.subdir)}
-    pending |= set(tree.code_that_may_name_loose_files())
+    named = {path for command in (*acceptances, *other_commands) for path in tree.named_by(command, checkout.subdir)}
+    collected = {path for command in acceptances for path in tree.collected_by(command, checkout.subdir)}
+    suspects = tree.code_that_may_name_loose_files()
+    # Tracked tests count only if the acceptance runs them.
+    pending = named | collected | {path for path in suspects if not _TEST.search(path)}
     seen, withheld = set(pending), set()
     while pending:
         path = pending.pop()
-        text = tree.text(path)
+        text = tree.text(path) if path in loose or path in named or path in suspects else ""
         # A test of code that handles keys holds made-up ones.
         if path in loose and (has_secret_name(path) or (not _TEST.search(path) and holds_secret(text))):
             withheld.add(path)
@@ -62,6 +65,7 @@ class _Tree:
     def __init__(self, root: Path, loose: set[str]) -> None:
         self._root, self._loose = root, loose
         self._paths = loose | set(git_paths(root, "ls-files"))
+        self._import_names = {_import_name(path) for path in loose if path.endswith(_CODE)}
         self._by_name = defaultdict(list)
         self._by_folder = defaultdict(list)
         for path in loose:
@@ -74,15 +78,14 @@ class _Tree:
             return file.read(_READ_BYTES).decode("utf-8-sig", errors="replace")
         return ""
 
-    def run_by(self, command: str, subdir: str) -> Iterator[str]:
-        """The files that a command names, and the tests that it would collect."""
+    def collected_by(self, command: str, subdir: str) -> Iterator[str]:
+        """The tests in the folders that a command names, or under its own if it names no tests."""
         named = set(self.named_by(command, subdir))
         words = list(_words(command, subdir))
         folders = {path for cwd, word in words if (self._root / (path := self._path(cwd, word))).is_dir()}
         if not folders and not any(_TEST.search(path) for path in named):
             folders = {words[-1][0] if words else subdir}
         starts = tuple(posixpath.join(folder, "") for folder in folders if not folder.startswith(".."))
-        yield from named
         yield from (path for path in self._paths if path.startswith(starts) and _TEST.search(path))
 
     def named_by(self, command: str, subdir: str) -> Iterator[str]:
@@ -99,30 +102,35 @@ class _Tree:
         path = os.path.relpath(os.path.join(self._root, cwd, word), self._root)
         return "" if path == "." else path
 
-    def code_that_may_name_loose_files(self) -> list[str]:
-        """Tracked code that holds one of their names. Tests count only if the acceptance runs them."""
-        names = {_import_name(path) if path.endswith(_CODE) else posixpath.basename(path) for path in self._loose}
+    def code_that_may_name_loose_files(self) -> set[str]:
+        """Tracked code that holds one of their names, or that of a folder of test data."""
+        names = self._import_names | {posixpath.basename(path) for path in self._loose if not path.endswith(_CODE)}
+        names |= {posixpath.basename(folder) for folder in self._by_folder if _IN_TESTS.search(folder)}
+        if len(names) > _MOST_PATTERNS:
+            return {path for path in self._paths - self._loose if path.endswith(_CODE)}
         patterns = b"".join(os.fsencode(name) + b"\n" for name in names if name)
         try:
             search = ("grep", "-lzIwF", "--no-color", "-f", "-", "--", *(f"*{ending}" for ending in _CODE))
-            hits = git(self._root, *search, stdin=patterns).split("\0")[:-1]
+            return set(git(self._root, *search, stdin=patterns).split("\0")[:-1])
         except GitError:
-            return []  # git grep fails when it finds nothing
-        return [path for path in hits if not _TEST.search(path)]
+            return set()  # git grep fails when it finds nothing
 
     def used_by(self, reader: str, text: str) -> Iterator[str]:
         """What a file imports, and the loose files that it names as data."""
         if reader.endswith(".py"):
+            is_product = reader not in self._loose and not _TEST.search(reader)
             for module in _imports(text):
-                yield from self._modules(module, reader)
+                if not (is_product and self._import_names.isdisjoint(module.split("."))):
+                    yield from self._modules(module, reader)
             beside = _BESIDE_PYTHON if _TEST.search(reader) else _BESIDE_PYTHON[:1]
-            yield from self._existing(posixpath.join(up, name) for up in _folders_above(reader) for name in beside)
+            yield from self._existing(f"{up}/{name}".lstrip("/") for up in _folders_above(reader) for name in beside)
         names = {name for found in _STRING.findall(text) for name in found if name}
         if not reader.endswith((".py", *_JS)):
             names |= set(re.findall(r"[\w./+-]+", re.sub(r"(?m)^\s*# .*", "", text)))
         lists_folders = (_TEST.search(reader) or _IN_TESTS.search(reader)) and _LISTS_A_FOLDER.search(text)
         for name in names:
-            yield from self._data(name, reader, text)
+            if name.rpartition("/")[2] in self._by_name:
+                yield from self._data(name, reader, text)
             if reader.endswith(_JS) and name.startswith("."):
                 stem = posixpath.normpath(posixpath.join(posixpath.dirname(reader), name))
                 yield from self._existing(stem + index + ending for index in ("", "/index") for ending in ("", *_JS))
@@ -144,7 +152,7 @@ class _Tree:
         return self._existing(stem + ending for stem in stems for ending in (".py", "/__init__.py"))
 
     def _data(self, name: str, reader: str, text: str) -> Iterator[str]:
-        for path in self._by_name.get(posixpath.basename(name), ()):
+        for path in self._by_name[posixpath.basename(name)]:
             # `scratch/config.json` is not the `config.json` that some code opens, unless that code says `scratch`.
             detour = posixpath.relpath(posixpath.dirname(path) or ".", posixpath.dirname(reader) or ".").split("/")
             among_tests = _IN_TESTS.search(path) and _IN_TESTS.search(reader)

@@ -26,6 +26,7 @@ def refused(result, code, *words):
         (["--timeout", "0s"], ["--timeout"]),
         (["--accept", " "], ["--accept", "empty"]),
         (["--check", "caf\udce9"], ["UTF-8"]),
+        (["--check", "pytest\xa0-q"], ["no-break space"]),
         (["--branch", "main"], ["main", "exists"]),
         (["--branch", "main/next"], ["beside"]),
         (["--branch", "a b"], ["valid"]),
