@@ -41,7 +41,7 @@ def run(
         "--tmpfs",
         "/tmp",
     ]
-    options += [word for path in readable for word in ("--ro-bind-try", path, path)]
+    options += [word for path in map(str, readable) for word in ("--ro-bind-try", path, path)]
     options += ["--bind", folder, folder, "--chdir", folder]
     if meter:
         options += ["--bind", meter.socket_path, "/tmp/meter"]

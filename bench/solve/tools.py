@@ -17,6 +17,7 @@ from bench.solve import jail, supplies
 from bench.solve.meter import Meter
 from bench.solve.tasks import Task
 from common.code.syntax import Function, parse, summarise
+from common.errors import Unavailable
 from common.git import git, git_bytes, resolve
 from common.model.client import complete
 from common.model.types import Prompt, Turn
@@ -71,6 +72,8 @@ def quartet_run(
             log = process.communicate(timeout=_GRACE_S)[0]
         finally:
             process.kill()
+    if process.returncode == Unavailable.exit_code:
+        raise Unavailable(f"{task.name} could not be run:\n{log[-600:]}", "run the bench again, and it resumes here")
     return Claim(process.returncode == 0, log)
 
 
