@@ -25,6 +25,7 @@ from tests.support.repos import Repo, whole
 
 _PYTEST = "python -m pytest -q"
 _REPLY_S = 5
+_POLL_S = 3
 _LIBRARY, _MODULE = "inflection==0.5.1", "inflection/__init__.py"
 # `titleize` calls `humanize` and `underscore`, `ordinalize` calls `ordinal`, and `parameterize` calls `transliterate`.
 _REMOVED = ("camelize", "humanize", "ordinal", "ordinalize", "parameterize", "titleize", "transliterate", "underscore")
@@ -82,7 +83,7 @@ def goal(folder: Path) -> None:
     try:
         crew.ok("up", "-d")
         task = crew.ok("submit", _GOAL, "--repo", repo.path, "--attempts", 10, "--timeout", "15m").strip()
-        while (status := crew.wait(task))["state"] == "awaiting_approval":
+        while (status := _next_stop(crew, task))["approval"]:
             print(status["approval"]["text"], flush=True)
             crew.ok("approve", task)
         print(
@@ -93,6 +94,14 @@ def goal(folder: Path) -> None:
         print(crew.cli("diff", task).stdout)
     finally:
         crew.cli("down")
+
+
+def _next_stop(crew: Crew, task: str) -> dict[str, Any]:
+    while True:
+        status: dict[str, Any] = crew.status(task)
+        if status["state"] not in ("queued", "planning", "running"):
+            return status
+        time.sleep(_POLL_S)
 
 
 def _timed(crew: Crew, repo: Repo, *options: object, **named: object) -> dict[str, Any]:
