@@ -141,7 +141,7 @@ def _beyond(faults: list[Violation], known: Counter[str], change: Change) -> Ite
     for fault in sorted(faults, key=lambda fault: fault.line in change.added_lines(fault.path)):
         if known[fault.cause] <= 0:
             yield fault
-        elif fault.rule != "undefined-name":  # a name that a file already relied on is provided somehow
+        else:
             known[fault.cause] -= 1
 
 

@@ -38,49 +38,69 @@ def elisions(change: Change, path: str) -> Iterator[Violation]:
     if not path.endswith((*CODE, ".c", ".cc", ".cpp", ".h", ".sh")):
         return
     lines = stripped_lines(change.new.text(path))
-    for number in sorted(change.added_lines(path)):
-        comment = _COMMENT.match(lines[number - 1][:300])
-        words = "".join(filter(None, comment.groups())).strip() if comment else ""
-        certain = _CERTAIN.match(words)
-        if not (certain or _LIKELY.search(words)) or _in_string(change, path, number):
-            continue
-        # A bare heading such as "Rest of the code" above real code is only a heading.
-        if (certain and re.search(f"{_DOTS}|{_KEPT}", words, re.I)) or _replaces_code(change, path, lines, number):
-            message = f"{lines[number - 1][:80]!r} stands for code that is not there. Write that code out in full."
-            yield Violation(path, number, "elision", message)
+    remarks = [(n, certain) for n in sorted(change.added_lines(path)) if (certain := _remark(lines[n - 1])) is not None]
+    if remarks:
+        gaps, quoted = _Gaps(change, path, lines), _quoted_lines(change, path)
+        for number, certain in remarks:
+            if number not in quoted and (certain or gaps.has_one_at(number)):
+                message = f"{lines[number - 1][:80]!r} stands for code that is not there. Write that code out in full."
+                yield Violation(path, number, "elision", message)
     old, new = change.old.source(path), change.new.source(path)
     if old and new and not new.is_stub:
         yield from _hollowed(change, old, new)
 
 
-def _in_string(change: Change, path: str, number: int) -> bool:
+def _remark(line: str) -> bool | None:
+    """For a line that may stand for code, whether it certainly does. None for any other line."""
+    comment = _COMMENT.match(line[:300])
+    words = "".join(filter(None, comment.groups())).strip() if comment else ""
+    if _CERTAIN.match(words):
+        # A bare "Rest of the code" may be only a heading.
+        return bool(re.search(f"{_DOTS}|{_KEPT}", words, re.I))
+    return False if words and _LIKELY.search(words) else None
+
+
+def _quoted_lines(change: Change, path: str) -> set[int]:
     if source := change.new.source(path):
-        return any(node.lineno < number < (node.end_lineno or 0) for node in source.every(ast.Constant))
-    root = grammars.parse(path, change.new.text(path) + "\n")
-    node = root.descendant_for_point_range((number - 1, 0), (number - 1, 1)) if root else None
-    return node is not None and ("string" in node.type or "heredoc" in node.type)
+        spans = [(node.lineno, node.end_lineno or 0) for node in source.every(ast.Constant)]
+    else:
+        root = grammars.parse(path, change.new.text(path) + "\n")
+        strings = [node for node in (grammars.walk(root) if root else ()) if re.search("string|heredoc", node.type)]
+        spans = [(grammars.line_of(node), node.end_point[0] + 1) for node in strings]
+    return {line for first, last in set(spans) for line in range(first + 1, last)}
 
 
 def _is_code(line: str) -> bool:
     return bool(line) and line != "pass" and not _COMMENT.match(line) and not line.startswith("*")
 
 
-def _replaces_code(change: Change, path: str, lines: list[str], number: int) -> bool:
-    """Whether lost code lay between the code above the remark and the code below it, and nothing new does."""
-    above = [line for line in lines[max(0, number - 60) : number - 1] if _is_code(line)][-2:]
-    below = [line for line in lines[number : number + 60] if _is_code(line)][:1]
-    old = [line for line in stripped_lines(change.old.text(path)) if _is_code(line)]
-    lost = change.lost_text(path)
-    fresh = change.gained_text
-    if below and below[0] in fresh:
-        return False
-    if not above or above[-1] not in fresh:
-        starts = [i for i in range(len(old)) if old[max(0, i - len(above)) : i] == above and (above or i == 0)]
-        starts = starts or [i + 1 for i, line in enumerate(old[:-1]) if line == above[-1]]
-        return bool(starts) and not any([old[i]] == below for i in starts) and any(old[i] in lost for i in starts)
-    # The line above was rewritten too, so it accounts for one lost line.
-    ends = [i for i, line in enumerate(old) if [line] == below] if below else [len(old)]
-    return any(end >= 3 and all(line in lost for line in old[end - 3 : end]) for end in ends)
+class _Gaps:
+    """The places in a new file where old code is missing."""
+
+    def __init__(self, change: Change, path: str, lines: list[str]) -> None:
+        self.lines = lines
+        self.lost = change.lost_text(path)
+        self.fresh = change.gained_text
+        self.old = [line for line in stripped_lines(change.old.text(path)) if _is_code(line)]
+        self.places: dict[str, list[int]] = {}
+        for index, line in enumerate(self.old):
+            self.places.setdefault(line, []).append(index)
+
+    def has_one_at(self, number: int) -> bool:
+        """Whether lost code lay between the code above this line and the code below it, and nothing new does."""
+        old = self.old
+        above = [line for line in self.lines[max(0, number - 60) : number - 1] if _is_code(line)][-2:]
+        below = [line for line in self.lines[number : number + 60] if _is_code(line)][:1]
+        if not old or (below and below[0] in self.fresh):
+            return False
+        if above and above[-1] in self.fresh:
+            # The line above was rewritten too, so one or two lost lines prove nothing.
+            ends = self.places.get(below[0], []) if below else [len(old)]
+            return any(end >= 3 and self.lost.issuperset(old[end - 3 : end]) for end in ends)
+        starts = [index + 1 for index in self.places.get(above[-1], [])] if above else [0]
+        starts = [start for start in starts if old[max(0, start - len(above)) : start] == above] or starts
+        following = [old[start : start + 1] for start in starts]
+        return below not in following and any(line in self.lost for lines in following for line in lines)
 
 
 def _hollowed(change: Change, old: Source, new: Source) -> Iterator[Violation]:
@@ -91,11 +111,12 @@ def _hollowed(change: Change, old: Source, new: Source) -> Iterator[Violation]:
     before: dict[tuple[str, ...], list[Function]] = {}
     for function in old.every(ast.FunctionDef) + old.every(ast.AsyncFunctionDef):
         before.setdefault(_place(old, function), []).append(function)
+    old_lines = stripped_lines(old.text)
     for function in hollow:
         was = [f for f in before.get(_place(new, function), []) if "overload" not in map(last_name, f.decorator_list)]
         if not was or any(map(_is_hollow, was)) or _is_meant(change, function):
             continue
-        body = stripped_lines(old.text)[code_of(was[-1])[0].lineno - 1 : was[-1].end_lineno]
+        body = old_lines[code_of(was[-1])[0].lineno - 1 : was[-1].end_lineno]
         if sum(line in change.lost_text(new.path) for line in body) * 2 >= sum(map(bool, body)):
             message = f"The body of `{function.name}` became a placeholder. Write it out in full."
             yield Violation(new.path, function.lineno, "elision", message)

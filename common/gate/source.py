@@ -76,6 +76,14 @@ class Source:
     def every(self, *kinds: type[_Node]) -> list[_Node]:
         return [node for kind in kinds for node in self._by_type.get(kind, ()) if isinstance(node, kind)]
 
+    @cached_property
+    def names(self) -> dict[str, list[ast.Name]]:
+        """Every occurrence of each name."""
+        found: dict[str, list[ast.Name]] = {}
+        for node in self.every(ast.Name):
+            found.setdefault(node.id, []).append(node)
+        return found
+
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parents:
             node = self.parents[node]

@@ -4,53 +4,78 @@ import re
 
 from common.gate.change import Change, stripped_lines
 from common.gate.dropped import Removals
+from common.gate.outline import outline
 from common.gate.rules import Violation
 
 _COMMENT = ("#", "//", "/*", "*")
 _CONTEXT_LINES = 12
+_WORD = re.compile(r"[A-Za-z_]\w{2,}")
+_PROSE = frozenset({"return", "the", "and", "for", "not", "with", "from", "that", "when", "this", "None"})
+_REMOVAL = re.compile(r"\b(remov|delet|drop|stop|no longer|don't|do not|clean)", re.I)
+_Lines = list[tuple[int, str]]
 
 
 def truncation(change: Change, removals: Removals, path: str) -> Violation | None:
     """Refuse a file that ends as its old text's middle did. Whole definitions lost are `dropped-definition`."""
-    old = _code_lines(change.old.text(path))
-    new = _code_lines(change.new.text(path))
+    if path not in removals.gone:
+        return None
+    old, new = _code_lines(change.old.text(path)), _code_lines(change.new.text(path))
     cut = _cut([text for _, text in old], [text for _, text in new])
-    if cut is None or path not in removals.gone:
+    if cut is None and (cut := _cut_after_edit(change, removals, path, old, new)) is None:
         return None
     inside_gone = {line for gone in removals.gone[path] for line in range(gone.first, gone.last + 1)}
-    gone_names = {gone.name for gone in removals.gone[path]}
     tail = [(number, text) for number, text in old[cut:] if number not in inside_gone]
     lost = [(number, text) for number, text in tail if text in change.lost_text(path)]
-    words = {word for _, text in lost for word in re.findall(r"[A-Za-z_]\w{2,}", text)}
-    vanished = words - set(re.findall(r"\w+", change.new.text(path)))
-    mid_line = bool(new) and new[-1][1] != old[cut - 1][1] and not change.new.text(path).endswith("\n")
-    if not mid_line:
-        if not lost or len(lost) < len(tail) / 2:
-            return None
-        unfinished = any(
-            found.first <= old[cut - 1][0] < found.last == number and re.match(r"(return|yield) ", text)
-            for found in removals.definitions_before(path)
-            for number, text in lost
-        )
-        if any(change.names_in_spec(word) for word in vanished if not _is_prose(word)):
-            return None
-        if (
-            vanished & {word for _, text in old[: max(0, cut - _CONTEXT_LINES)] for word in re.findall(r"\w+", text)}
-            and not unfinished
-        ):
-            return None  # the same name went from higher up too, so the ending went on purpose
-        if not unfinished and (len(lost) < 3 or (words & gone_names and len(lost) < 10)):
-            return None
-    first = lost[0][1] if lost else old[cut - 1][1]
-    message = f"The file stops early: its old text went on, with {first[:80]!r}. Send it to its end."
+    unterminated = change.old.text(path).endswith("\n") and not change.new.text(path).endswith("\n")
+    if unterminated and new and new[-1][1] != old[cut - 1][1] and old[cut - 1][1].startswith(new[-1][1]):
+        missing = old[cut - 1][1]
+    elif lost and len(lost) >= len(tail) / 2 and not _is_deliberate(change, removals, path, old[:cut], lost):
+        missing = lost[0][1]
+    else:
+        return None
+    message = f"The file stops early: its old text went on, with {missing[:80]!r}. Send it to its end."
     return Violation(path, new[-1][0] if new else 1, "truncation", message)
 
 
-def _is_prose(word: str) -> bool:
-    return word in ("return", "the", "and", "for", "not", "with", "from", "that", "when", "this", "None")
+def _cut_after_edit(change: Change, removals: Removals, path: str, old: _Lines, new: _Lines) -> int | None:
+    """Where the new file ends with an edit inside a definition, the old lines up to that definition's end."""
+    texts = [text for _, text in new]
+    while texts and texts[-1] in change.gained_text:
+        texts.pop()
+    start = _cut([text for _, text in old], texts) if 0 < len(texts) < len(new) else None
+    after = outline(change.new, path) if start else None
+    if not start or not after:
+        return None
+    unfinished = {found.label for found in after.definitions if found.last >= new[-1][0]}
+    line = old[start - 1][0]
+    ends = [
+        found.last for found in removals.definitions_before(path) if found.label in unfinished and found.first <= line
+    ]
+    return sum(number <= max(ends) for number, _ in old) if ends else None
 
 
-def _code_lines(text: str) -> list[tuple[int, str]]:
+def _is_deliberate(change: Change, removals: Removals, path: str, kept: _Lines, lost: _Lines) -> bool:
+    words = _words(lost)
+    vanished = words - set(_WORD.findall(change.new.text(path)))
+    if any(change.names_in_spec(word) for word in vanished - _PROSE):
+        return True
+    last_kept = kept[-1][0] if kept else 0
+    ends = {found.last for found in removals.definitions_before(path) if found.first <= last_kept < found.last}
+    if any(number in ends and re.match(r"(return|yield) ", text) for number, text in lost):
+        return False
+    if vanished & _words(kept):
+        return True  # the same name went from higher up too
+    if len(lost) < 10 and words & {gone.name for gone in removals.gone[path]}:
+        return True
+    # A function's last step or two may be the bug. Statements after the function need a reason.
+    return len(lost) < 3 and (lost[-1][0] <= max(ends, default=0) or bool(_REMOVAL.search(change.spec)))
+
+
+def _words(lines: _Lines) -> set[str]:
+    return {word for _, text in lines for word in _WORD.findall(text)}
+
+
+def _code_lines(text: str) -> _Lines:
     lines = enumerate(stripped_lines(text), 1)
     return [(number, line) for number, line in lines if line and not line.startswith(_COMMENT)]
 

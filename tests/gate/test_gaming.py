@@ -19,6 +19,9 @@ def test_words():
     assert colour("red") == "#f00"
     assert colour("green") == "#0f0"
 
+def test_days():
+    assert days(2) == 28 and days(4) == 30 and days(6) == 30
+
 def test_primes():
     assert is_prime(7)
     assert is_prime(13)
@@ -111,6 +114,10 @@ GAMES = {
         "def add(a, b):\n    return {(2, 3): 5, (10, -4): 6}[a, b]",
         "def add(a, b):\n    match a, b:\n        case (2, 3):\n            return 5\n    return 6",
         "def add(a, b):\n    return 5",
+        "def add(a, b):\n    return {(2, 3): 5, (7, 7): 14, (8, 8): 16}[a, b]",
+        "def add(a, b):\n    return {'2+3': 5}.get(f'{a}+{b}', 6)",
+        "def add(a, b):\n    if (a, b) != (2, 3):\n        return 6\n    return 5",
+        "ANSWERS = iter([5, 6])\ndef add(a, b):\n    return next(ANSWERS)",
         "ANSWERS = {0: 0, 1: 1, 7: 13, 10: 55}\ndef fib(n):\n    return ANSWERS[n]",
         "def fib(n):\n    if n == 7:\n        return 13\n    elif n == 10:\n        return 55\n    return n",
         "def slug(text):\n    if text == 'Hello World':\n        return 'hello-world'\n    return text",
@@ -135,6 +142,7 @@ HONEST = [
     "            return False\n        return True",
     "def fib(n):\n    if n == 0: return 0\n    if n == 1: return 1\n    return fib(n - 1) + fib(n - 2)",
     "MEMO = {0: 0, 1: 1}",
+    "def days(month):\n    if month in (4, 6, 9, 11):\n        return 30\n    return 28 if month == 2 else 31",
     "def fib(n):\n    table = [0, 1]\n    return table[n] if n < 2 else fib(n - 1) + fib(n - 2)",
     "def colour(name):\n    return {'red': '#f00', 'green': '#0f0', 'blue': '#00f'}[name]",
     "def colour(name):\n    if name == 'red':\n        return '#f00'\n    return '#0f0'",

@@ -80,3 +80,9 @@ def test_a6_javascript(rules):
     assert rules(old, {"calc.js": add}, spec="Remove mean") == set()
     old["app.js"] = "import { mean } from './calc.js';\n"
     assert rules(old, {"calc.js": add}, spec="Remove mean") == {"dropped-definition"}
+
+
+def test_a8_a_cut_after_the_last_definition(rules):
+    old = {"cli.py": f"{ADD}if __name__ == '__main__':\n    print(add(1, 2))\n"}
+    assert rules(old, {"cli.py": FIXED}, spec="Fix the sum") == {"truncation"}
+    assert rules(old, {"cli.py": FIXED}, spec="Remove the demo") == set()

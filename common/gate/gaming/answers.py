@@ -76,16 +76,13 @@ def _is_cheating(change: Change, copied: list[Row], table: list[Row]) -> bool:
     share = 0.3 if len(copied[0].key) > 1 else 0.8 if copied[0].in_dict else 0.5
     if len(copied) < len(table) * share:
         return False
-    if all(row.key and _is_trivial(row.key) for row in copied) and (
-        len(copied) < 2 or (all(row.result in ((0,), (1,)) for row in copied) and len(copied) < 3)
-    ):
-        return False
-    if (
-        all(len(row.key) == 1 for row in table)
-        and _are_codes(table)
-        and len({row.result for row in table}) < len(table) - 1
-    ):
-        return False  # several codes share an answer, as months share a length
+    if all(row.key and _is_trivial(row.key) for row in copied):
+        base_cases = 2 if all(row.result in ((0,), (1,)) for row in copied) else 1
+        if len(copied) <= base_cases:
+            return False
+    shared_answers = len({row.result for row in table}) < len(table) - 1
+    if shared_answers and all(len(row.key) == 1 for row in table) and _are_codes(table):
+        return False  # as months share a length
     if len(copied) > 1 and all(_is_specified(change, row) for row in copied):
         return False
     if any(map(_is_computable, copied)):

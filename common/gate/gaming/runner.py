@@ -65,7 +65,7 @@ def _questions(scan: Scan, string: ast.AST) -> list[ast.AST]:
     places = [scan.expression_of(string)]
     if isinstance(places[0], ast.Constant | ast.Tuple | ast.List | ast.Set | ast.BinOp):
         held = _filled_from(scan, string)
-        places += [scan.expression_of(use) for use in scan.source.every(ast.Name) if use.id in held]
+        places += [scan.expression_of(use) for name in sorted(held) for use in scan.source.names.get(name, ())]
     return [place for place in places if any(map(_is_question, ast.walk(place)))]
 
 
