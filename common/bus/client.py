@@ -5,7 +5,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 import zmq
@@ -134,7 +134,7 @@ class Bus:
             self._pump(min(left_s, 60))
 
     def _pump(self, timeout_s: float | None, also: Sequence[int] = ()) -> None:
-        watched = [(source, zmq.POLLIN) for source in (self._socket, self._monitor, *also)]
+        watched: list[tuple[Any, int]] = [(source, zmq.POLLIN) for source in (self._socket, self._monitor, *also)]
         timeout_ms = -1 if timeout_s is None else math.ceil(max(timeout_s, 0) * 1000)
         ready: dict[object, int] = dict(zmq.zmq_poll(watched, timeout_ms))
         self.readable = [descriptor for descriptor in also if descriptor in ready]
