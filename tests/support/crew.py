@@ -25,7 +25,11 @@ class Crew:
     def __init__(self, home, model=None):
         self.home = Path(home)
         self.model = model
-        kept = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "QUARTET_"))}
+        kept = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("PYTEST_", "QUARTET_", "PYTHONDONT"))
+        }
         self.env = {name: value for name, value in kept.items() if not name.endswith(("_API_KEY", "_TOKEN"))}
         self.env |= {"QUARTET_HOME": str(home), "PATH": f"{BIN}:{os.environ['PATH']}", "NO_COLOR": "1"}
 
