@@ -1,8 +1,11 @@
 """The prompt that shows files and tests and allows any edit, in Quartet's own reply format or in one of aider's."""
 
+import posixpath
+
 from common.code.outline import outline
 from common.context.clip import clip, fits
 from common.context.packer import Item
+from common.gate.paths import is_test_path
 from common.model.tokens import prompt_tokens
 from common.model.types import Prompt, Turn
 from engineer.editors import aider_client
@@ -66,15 +69,23 @@ def _render(scene: Scene, turns: tuple[Turn, ...], by_aider: bool, prefill: str 
     if not (where.sure and where.files) or brief.drafting_tests:
         share = min(int(tokens * _MAP_SHARE), _MOST_MAP_TOKENS)
         text = aider_client.repo_map(brief, share) if by_aider and not where.sure else ""
-        overview = [Item("the repository", text or outline(scene.index, share), "verified", 0.8, stable=True)]
+        overview = [Item("the repository", text or _outline(scene, share), "verified", 0.8, stable=True)]
         tokens -= share if not fits(overview[0].text, share // 4) else share // 4
     items = [*overview, *gather(scene, tokens)]
     return fill(brief, frame, items, ask, _SMALL_TOKENS if brief.small_model else None)
 
 
+def _outline(scene: Scene, tokens: int) -> str:
+    """The suspects first, then the packages' code, before scripts, settings and tests."""
+    index = scene.index
+    packaged = [path for path in index.python_paths if f"{posixpath.dirname(path)}/__init__.py" in index.paths]
+    code = sorted((path for path in packaged if not is_test_path(path)), key=lambda path: path.count("/"))
+    return outline(index, tokens, first=[*scene.location.files, *code])
+
+
 def _ask(scene: Scene) -> str:
     brief, where = scene.brief, scene.location
-    lines = [wording("drafting")] if brief.drafting_tests else []
+    lines = [wording("small_drafting" if brief.small_model else "drafting")] if brief.drafting_tests else []
     lines += [f"{path} does not exist yet." for path in where.new_files]
     if brief.files:
         lines.append(f"Edit only: {', '.join(brief.files)}")

@@ -159,3 +159,10 @@ def test_any_window_gives_a_prompt_that_fits_even_where_three_lines_do_not(desk)
         for small in (False, True):
             prompt = desk.prompt(failures=(failure,), window_tokens=window, small_model=small, prefills=small)
             assert prompt_tokens(prompt) + prompt.reply_tokens <= window
+
+
+def test_a_draft_is_shown_the_packages_signatures_before_a_settings_files_variables(desk):
+    settings = "".join(f"option_{n} = {n}\n" for n in range(80))
+    desk.write({f"docs/conf{n}.py": settings for n in range(15)} | {"src/p/__init__.py": "def slugify(text): ...\n"})
+    prompt = desk.prompt(drafting_tests=True, small_model=True, files=("tests/test_new.py",))
+    assert "def slugify(text)" in text_of(prompt) and prompt.prefill.startswith("tests/test_new.py\n")
