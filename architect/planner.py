@@ -52,6 +52,9 @@ def plan(home: Home, board: Board, work: Work) -> list[Step]:
         # A small model garbles what it copies, and a single node needs no more than the person's own words.
         if asker.small and len(tables) == 1:
             tables[0]["spec"] = about
+        # It also invents a module for each new function, which would mislead the Engineer.
+        for table in tables if asker.small else ():
+            table["files"] = [path for path in texts_of(table.get("files")) if path in index.paths or path in about]
         return checked_nodes(task, index, tables, MAX_NODES)
 
     try:

@@ -1,5 +1,6 @@
 """Turns an impasse into a subgoal, by one decision of the Architect's model. What was proved stays."""
 
+import textwrap
 import tomllib
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from common.state.task import Node, Task
 
 MAX_PARTS = 4
 _TESTS_LISTED = 60
+_REASON_CHARS = 200
 
 
 class Replanner:
@@ -42,7 +44,7 @@ class Replanner:
             "rewrite_test": bool(node.drafted) and node.reopened.count("test") < impasse.MAX_REDRAFTS,
             "read": bool(task.spec.sources or load_config(home).scout.searxng),
             "ask": not task.spec.yes,
-            "give_up": True,
+            "give_up": impasse.at_impasse(node),
         }
         self.choices = [choice for choice, allowed in offered.items() if allowed]
 
@@ -80,7 +82,9 @@ class Replanner:
             "rewrite_test": NodeReopened(task=task.id, node=node.id, cause="test", advice=text),
             "read": impasse.search_for(task, node, text),
             "ask": QuestionAsked(task=task.id, node=node.id, text=text),
-            "give_up": impasse.give_up(task, node, f"the Architect's model gave up ({text})"),
+            "give_up": impasse.give_up(
+                task, node, f"the Architect's model gave up ({textwrap.shorten(text, _REASON_CHARS)})"
+            ),
         }
         return [steps[action]]
 

@@ -67,6 +67,18 @@ def test_a_bare_goal_is_planned_drafted_rejected_edited_and_delivered(crew, mode
     assert b"ninefold(2)" in repo.show(ended["branch"], "tests/test_ninefold.py")
 
 
+def test_a_small_model_gets_a_short_prompt_and_one_node_keeps_the_persons_own_words(crew, model, tmp_path):
+    garbled = {"nodes": [{"id": "triple", "spec": "Ad tripel", "files": ["calc.py", "triple.py"]}]}
+    model.script = lambda prompt: json.dumps(garbled) if "Plan this change" in prompt else worker(prompt)
+    repo = Repo(tmp_path / "project", CALC)
+    task = crew.run(repo, "--yes", "--architect-model", "openai/tiny-1b", accept=None, goal="Add <triple>.")
+    assert task["state"] == "done", task
+    assert [request["model"] for request in model.requests] == ["tiny-1b", "scripted", "scripted"]
+    assert len(model.prompts[0]) < 1000
+    (planned,) = (event["body"] for event in crew.events(task["id"]) if event["type"] == "TaskNode")
+    assert (planned["spec"], planned["symbols"]) == ("Add <triple>.", ["calc.py"])
+
+
 def test_a_model_that_can_neither_plan_nor_write_tests_fails_without_waiting_for_anyone(crew, model, tmp_path):
     model.script = "I have finished."
     task = crew.run(Repo(tmp_path / "project", CALC), accept=None, goal="Multiply by three.")
