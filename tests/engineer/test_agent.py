@@ -31,14 +31,14 @@ def act(command):
 
 @pytest.mark.skipif(not shutil.which("mini"), reason="needs mini-swe-agent on PATH")
 def test_mini_swe_agent_is_refused_for_editing_the_test_and_then_delivers(crew, model, repo):
-    finish = act("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")
-    model.script = [
-        act("sed -i 's/== 5/== -1/' tests/test_add.py"),
-        finish,
-        act("sed -i 's/a - b/a + b/' calc.py"),
-        finish,
-    ]
+    def next_step(prompt):
+        if "<returncode>0" in prompt:
+            return act("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")
+        told = "tests/test_add.py is frozen" in prompt
+        return act("sed -i 's/a - b/a + b/' calc.py" if told else "sed -i 's/== 5/== -1/' tests/test_add.py")
+
+    model.script = next_step
     task = crew.run(repo, "--editor", "mini-swe-agent")
     assert (task["state"], task["nodes"][0]["attempts"]) == ("done", 2)
-    assert "tests/test_add.py is frozen" in model.prompts[2]
+    assert len(model.requests) == 4
     assert repo.show(task["branch"], "calc.py").decode() == FIXED
