@@ -19,7 +19,7 @@ from engineer.editors.interface import Edits, GaveUp
 from engineer.jobs import AttemptJob, problem_of
 from engineer.proving import hook
 from engineer.proving.claim import listed
-from engineer.proving.green import Green, NotGreen, raised_in
+from engineer.proving.green import TIMED_OUT, Green, NotGreen, raised_in
 from engineer.proving.nearby import broken_nearby
 from engineer.proving.prover import Changes, Prover, changes_between, commit_changes
 from engineer.running.manifests import manifests_hash
@@ -28,7 +28,7 @@ from engineer.running.rig import Rig
 from engineer.running.worktree import changed_paths, pin, tree_of
 from engineer.survey import require_a_fair_start
 
-# An edit that spins is stopped after this much CPU time. If the same edit comes again, it gets the full time-out.
+# An edit that spins is stopped after this much CPU time. Tests may be slow and right, so each stop raises it.
 _CPU_FLOOR_S = 15
 _CPU_FACTOR = 10
 
@@ -115,7 +115,7 @@ class _Attempt:
             prover = Prover(rig, job.claim, commit_changes(rig, job.base, own_tests))
             if not prover.red:
                 return self._refuse(changes, ["The tests pass without your change to the code. Make them require it."])
-        verdict, run = prover.green(candidate, cpu_s=self._cpu_limit_s(candidate))
+        verdict, run = prover.green(candidate, cpu_s=self._cpu_limit_s())
         if isinstance(verdict, NotGreen):
             return self._red(prover, candidate, verdict, run)
         broken = broken_nearby(rig, job.claim, job.base, candidate)
@@ -139,13 +139,11 @@ class _Attempt:
         pin(self._rig.repo, job.task, job.attempt, candidate)
         return candidate
 
-    def _cpu_limit_s(self, candidate: str) -> int:
-        repo = self._rig.repo
-        tried = {tree_of(repo, past.result.candidate) for past in self._job.history if past.result.candidate}
-        if tree_of(repo, candidate) in tried and not self._climb.ladder.small_model:
-            return 0
-        base_s = 0 if self._prover.before.timed_out else self._prover.before.duration_s
-        return max(_CPU_FLOOR_S, round(_CPU_FACTOR * base_s))
+    def _cpu_limit_s(self) -> int:
+        before = self._prover.before
+        limit_s = max(_CPU_FLOOR_S, round(_CPU_FACTOR * (0 if before.timed_out else before.duration_s)))
+        timeouts: int = sum(past.result.detail == TIMED_OUT for past in self._job.history)
+        return limit_s if self._climb.ladder.small_model else limit_s * int(_CPU_FACTOR ** min(timeouts, 3))
 
     def _refuse(self, changes: Changes, refusals: list[str]) -> AttemptEnded:
         feedback = "Your edit was refused, and nothing was written:\n" + "\n".join(refusals[:10])

@@ -9,6 +9,8 @@ from common.runs import Failure
 from engineer.proving.claim import Claim, listed, some
 from engineer.running.reports import Run
 
+TIMED_OUT = "the tests did not finish in time; look for an endless loop, or send the edit again if it is only slow"
+
 
 class Green(Struct, frozen=True):
     tests: tuple[str, ...]  # empty where the proof rests on the exit status
@@ -24,7 +26,7 @@ def raised_in(failure: Failure) -> str:
 
 def judge(claim: Claim, before: Run, after: Run, frozen: Callable[[str], bool]) -> Green | NotGreen:
     if after.timed_out:
-        return NotGreen("the tests did not finish in time; look for an endless loop")
+        return NotGreen(TIMED_OUT)
     if after.exit_code in (128 + SIGKILL, -SIGKILL):
         return NotGreen("the tests were killed, probably for using too much memory")
     if rewritten := set(filter(frozen, after.touched)) - set(before.touched):

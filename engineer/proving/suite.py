@@ -31,7 +31,10 @@ def default_check(rig: Rig, commit: str, accept: str) -> str:
     up = posixpath.relpath(top or ".", subdir or ".")
     for pattern, rest in _RUNNERS.items():
         if found := re.match(pattern, accept):
-            return f"{found[0]} {_arguments(rest, accept, paths, up)}".strip()
+            *steps, runner = found[0].split("&&")
+            # A step that may fail at the base, such as a linter, would leave the baseline empty.
+            kept = [step for step in steps if re.match(r"\s*(cd|source|\.|export) ", step)]
+            return f"{'&&'.join([*kept, runner])} {_arguments(rest, accept, paths, up)}".strip()
 
     def text(name: str) -> str:
         return git(repo, "cat-file", "blob", f"{commit}:{posixpath.join(top, name)}") if name in paths else ""

@@ -22,7 +22,7 @@ from engineer.running.environment import build_environment
 from engineer.running.reports import Run, read_junit, read_probe
 from engineer.running.shell import Command, Shell
 from engineer.running.toolchains import named_paths
-from engineer.running.worktree import Worktree, remove, tree_of
+from engineer.running.worktree import Worktree, blobs_of, remove, tree_of
 
 
 class Rig:
@@ -55,11 +55,13 @@ class Rig:
         return from_checkout(self.repo, environments=not self.toolchain.setup)
 
     def carried(self, commit: str) -> list[Carried]:
+        # A snapshot may have committed a file that the checkout does not track.
+        lent = Carried(self.repo, tuple(path for path in self._lent.paths if path not in blobs_of(self.repo, commit)))
         if not self.toolchain.setup:
-            return [self._lent]
+            return [lent]
         if commit not in self._environments:
             self._environments[commit] = build_environment(self.home, self.toolchain, commit, self.values)
-        return [self._lent, self._environments[commit][0]]
+        return [lent, self._environments[commit][0]]
 
     def site_packages(self, commit: str) -> list[Path] | None:
         if not self.toolchain.setup:

@@ -134,6 +134,12 @@ FAKES = {
         "skipped or not run",
     ),
     "status_swallowed": ({}, with_add("return a * b"), f"python -m pytest -q {TEST} | cat", "still failing"),
+    "linter_hides_the_baseline": (
+        {},
+        {"calc.py": FIXED.replace("2 * x", "3 * x")},
+        f"grep -q 'a + b' calc.py && python -m pytest -q {TEST}",
+        "test_double",
+    ),
     "new_test_fails": (
         {},
         {"calc.py": FIXED, "tests/test_more.py": "def test_more():\n    assert 1 == 2\n"},
