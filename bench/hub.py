@@ -1,6 +1,7 @@
 """The hub's speed, and `up` and `status` over a long journal: `python -m bench.hub [--events 1000000]`."""
 
 import argparse
+import resource
 import statistics
 import tempfile
 import time
@@ -60,9 +61,14 @@ def fill(home, events):
     journal.close()
 
 
+def children_cpu_s():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 def start_and_ask(crew):
     try:
-        return timed(lambda: crew.ok("up", "-d")), timed(crew.status)
+        up_s, cpu_before_s = timed(lambda: crew.ok("up", "-d")), children_cpu_s()
+        return up_s, timed(crew.status), children_cpu_s() - cpu_before_s
     finally:
         crew.ok("down")
 
@@ -75,10 +81,10 @@ def main():
         measure_hub(Path(folder, "hub"))
         empty, full = Crew(Path(folder, "empty")), Crew(Path(folder, "full"))
         fill(Home(full.home), events)
-        rounds = [(start_and_ask(empty), start_and_ask(full)) for _ in range(5)]
-    for index, command in enumerate(("up -d", "status")):
+        rounds = [(start_and_ask(empty), start_and_ask(full)) for _ in range(7)]
+    for index, command in enumerate(("up -d", "status", "status CPU")):
         none_s, many_s = (statistics.median(each[side][index] for each in rounds) for side in (0, 1))
-        print(f"{command:7} {none_s:.2f} s with no events, {many_s:.2f} s with {events:,}: {many_s / none_s:.2f}x")
+        print(f"{command:10} {none_s:.2f} s with no events, {many_s:.2f} s with {events:,}: {many_s / none_s:.2f}x")
 
 
 if __name__ == "__main__":

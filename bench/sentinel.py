@@ -55,7 +55,9 @@ def start_rival(stack, root, name):
         files = f"logfile={root}/sup.log\npidfile={root}/sup.pid\nchildlogdir={root}\n"
         config.write_text(f"[supervisord]\n{files}[program:child]\ncommand={child}\nautorestart=true\n")
     config.chmod(0o600)
-    rival = subprocess.Popen([name, "-I" if name == "monit" else "-n", "-c", config], stdout=subprocess.DEVNULL)
+    rival = subprocess.Popen(
+        [name, "-I" if name == "monit" else "-n", "-c", config], stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
+    )
     if name == "monit":  # it leaves its child running
         stack.callback(lambda: os.kill(pid_in(pid_file), signal.SIGKILL))
     stack.callback(rival.wait)
