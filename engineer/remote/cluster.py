@@ -51,7 +51,7 @@ def _connect(settings: RaySettings) -> None:
     import ray
 
     try:
-        ray.init(settings.address, log_to_driver=False)
+        ray.init(settings.address, log_to_driver=False, logging_level="error")
     except Exception as error:  # Ray's client raises its own, gRPC's and the built-in kinds
         message = f"cannot use the Ray cluster at {settings.address}: {_gist(error)}"
         raise Unavailable(message, f"check the address, the token and the versions ({_GUIDE})") from None

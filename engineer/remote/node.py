@@ -3,6 +3,7 @@
 import fcntl
 import os
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -13,13 +14,17 @@ from msgspec.structs import asdict, replace
 
 from common.bus.blobs import Blobs, write_atomically
 from common.calls import Caller
+from common.config import Config
+from common.disk import sweep
+from common.git import git
 from common.home import Home, cache_dir
 from common.memory.store import memory_file
 from common.model.types import ModelSpec, Prompt, Reply
-from engineer.attempt import attempt
 from engineer.jobs import AttemptJob
 from engineer.remote import packs
 from engineer.remote.parcels import FromNode, Greeting, Origin, Parcel, ReplyAsked, Returned, WindowAsked, contents
+
+_TIDY_EVERY_S = 3600
 
 
 def own_version() -> str:
@@ -38,6 +43,7 @@ class Actor:
     def greet(self) -> bytes:
         with self._alone():
             commits = packs.make_copy(self._copy, self._origin)
+            self._tidy()
         return msgpack.encode(Greeting(os.uname().nodename, own_version(), commits))
 
     def begin(self, parcel: bytes) -> bytes:
@@ -55,6 +61,8 @@ class Actor:
 
     def _work(self, parcel: Parcel) -> None:
         try:
+            from engineer.attempt import attempt  # the head imports this module too, for every connection
+
             ended = attempt(self._home, self._unpack(parcel), self._relay)
             blobs = contents(Blobs(self._home), (ended.feedback, ended.logs, ended.readings))
             pack = packs.pack(self._copy, [ended.candidate], [parcel.job.base]) if ended.candidate else b""
@@ -72,6 +80,14 @@ class Actor:
         spec, path = parcel.job.spec, os.environ.get("PATH", os.defpath)
         here = replace(spec.toolchain, repo=str(self._copy), path=path, virtual_env=os.environ.get("VIRTUAL_ENV", ""))
         return _NodeJob(**asdict(replace(parcel.job, spec=replace(spec, toolchain=here))), sent_values=parcel.values)
+
+    def _tidy(self) -> None:
+        """A node has no Sentinel to keep its caches under the quota."""
+        stamp = self._copy.with_suffix(".tidied")
+        if not stamp.exists() or time.time() - stamp.stat().st_mtime > _TIDY_EVERY_S:
+            stamp.touch()
+            sweep(self._home, Config().disk_quota_mb << 20)
+            git(self._copy, "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
