@@ -35,7 +35,7 @@ Context = ServerRequestContext[Any]
 Id = Annotated[str, Meta(description=ID_HELP)]
 
 _POLL_S = 0.1
-_CHECK_S = 2
+_CHECK_S = 1
 _DOWN_PATIENCE_S = 10
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _FOR_A_PERSON = {

@@ -14,6 +14,8 @@ from quartet.github import Repository, Server
 
 Pull = dict[str, Any]
 
+_STDERR = 2  # for what a hook prints, since stdout holds only the result
+
 
 class Publication(NamedTuple):
     task: Task
@@ -62,7 +64,7 @@ def publish(plan: Publication) -> tuple[Pull, bool]:
     if plan.needs_push:
         # The very commit that was proved, whatever has been added to the local branch since. No `+`: never forced.
         refspec = f"{task.tip}:refs/heads/{task.spec.branch}"
-        _online(task, "push", "--no-follow-tags", "--recurse-submodules=no", "--", plan.remote, refspec)
+        _online(task, "push", "--no-follow-tags", "--recurse-submodules=no", "--", plan.remote, refspec, out=_STDERR)
     body = pull_text.body(task, plan.into)
     if plan.pull:
         renewed = pull_text.renewed(plan.pull["body"] or "", body)
@@ -140,10 +142,10 @@ def _unpublished(task: Task, remote: str) -> tuple[list[str], list[str]]:
     return subjects, list(dict.fromkeys(filter(None, files)))
 
 
-def _online(task: Task, *args: str) -> str:
+def _online(task: Task, *args: str, out: int = subprocess.PIPE) -> str:
     """Unlike Quartet's other git commands, these may ask for a password, and run a pre-push hook, as LFS needs."""
     command = ["git", "-C", task.spec.toolchain.repo, *args]
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, errors="replace", check=False)
+    done = subprocess.run(command, stdout=out, text=True, errors="replace", check=False)
     if done.returncode:
         raise QuartetError(f"`git {args[0]}` failed, so no pull request was opened or changed", "git says why, above")
-    return done.stdout
+    return done.stdout or ""

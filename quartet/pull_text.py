@@ -97,7 +97,8 @@ def _source(uri: str) -> str:
 
 
 def _section(heading: str, items: list[str], level: int = 2) -> str:
-    room, kept = _SECTION_CHARS, []
+    room = _SECTION_CHARS
+    kept: list[str] = []
     for item in items:
         if (room := room - len(item) - 1) < 0:
             kept.append(f"\nand {len(items) - len(kept):,} more")

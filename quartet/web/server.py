@@ -38,7 +38,7 @@ class _Verb(Struct, forbid_unknown_fields=True):
 def serve(home: Home, listener: socket.socket, token: str) -> None:
     mirror, signals = Mirror(home), Signals(home)
     routes = [
-        _route("GET", "/api/overview", lambda: mirror.overview()),
+        _route("GET", "/api/overview", mirror.overview),
         _route("GET", "/api/signals", signals.plots),
         _route("GET", "/api/options", _options),
         _route("GET", "/api/tasks/{id}", lambda id: mirror.task(id)),

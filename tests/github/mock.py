@@ -1,6 +1,6 @@
 """The six calls of GitHub's REST API that Quartet makes, on loopback, over a real bare repository.
 
-Paths, parameters and field names are those of the API's OpenAPI description, version 2022-11-28.
+Paths, parameters and the fields of each result are those of the API's OpenAPI description, version 2022-11-28.
 """
 
 import json

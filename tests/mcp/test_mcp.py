@@ -133,3 +133,22 @@ def test_no_command_imports_these_clients_before_it_needs_them():
     code = "import sys, quartet.cli as cli; [cli.parser_for(name) for name in ('run', 'status', 'web', 'mcp', 'pr')]"
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"], text=True).split()
     assert not {"mcp", "starlette", "uvicorn", "gidgethub", "quartet.github", "quartet.web"} & set(loaded)
+
+
+def test_an_older_client_reads_only_json_and_its_leaving_ends_a_wait(own_crew, repo):
+    task = submitted(own_crew, repo)
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "editor", "version": "1"}}
+    with own_crew.popen("mcp", stdin=subprocess.PIPE) as server:
+
+        def send(method, **fields):
+            print(json.dumps({"jsonrpc": "2.0", "method": method, **fields}), file=server.stdin, flush=True)
+
+        send("initialize", id=1, params=hello)
+        assert json.loads(server.stdout.readline())["result"]["protocolVersion"] == "2025-06-18"
+        send("notifications/initialized")
+        send("tools/call", id=2, params={"name": "wait", "arguments": {"id": task}})
+        send("tools/call", id=3, params={"name": "status", "arguments": {"id": task}})
+        assert json.loads(json.loads(server.stdout.readline())["result"]["content"][0]["text"])["id"] == task
+        rest, _ = server.communicate()
+    assert server.returncode == 0 and all(json.loads(line)["id"] == 2 for line in rest.splitlines())
+    assert "tiers are down" not in rest

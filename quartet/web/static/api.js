@@ -40,16 +40,23 @@ export async function send(button, id, verb, more = {}) {
 export function verbButtons(id, state) {
   const stopped = ["partial", "failed", "cancelled"].includes(state);
   const verbs = state === "done" ? [] : stopped ? ["Retry"] : [state === "paused" ? "Resume" : "Pause", "Cancel"];
-  return verbs.map((name) => h(
-    name === "Cancel" ? "button.button.danger" : "button.button",
-    { onclick: (event) => send(event.currentTarget, id, name.toLowerCase()) },
-    name,
-  ));
+  return verbs.map((name) =>
+    h(
+      name === "Cancel" ? "button.button.danger" : "button.button",
+      { onclick: (event) => send(event.currentTarget, id, name.toLowerCase()) },
+      name,
+    ),
+  );
 }
 
 /** One line of text for a verb. It is cleared only once it has been taken. */
 export function verbForm(id, name, placeholder, more = {}) {
-  const input = h("input", { placeholder, "aria-label": placeholder, required: name !== "Reject", autocomplete: "off" });
+  const input = h("input", {
+    placeholder,
+    "aria-label": placeholder,
+    required: name !== "Reject",
+    autocomplete: "off",
+  });
   const button = h("button.button", name);
   async function onsubmit(event) {
     event.preventDefault();

@@ -23,17 +23,18 @@ function open(route) {
 }
 
 function taskRow(task) {
+  const asks = task.needs_you && task.state === "running";
   return h(
     "a.task",
     { href: `#${task.id}`, "aria-current": task.id === view.route && "page" },
     h(".goal", task.goal),
-    h(".line", badge(task.needs_you && task.state === "running" ? "blocked" : task.state), h("span", folder(task.repo))),
+    h(".line", asks ? badge("blocked", "has a question") : badge(task.state), h("span", folder(task.repo))),
     progress(task.nodes),
   );
 }
 
 function showOverview({ tasks, up, notice }) {
-  const rows = tasks.map(({ seq, elapsed_s, ...shown }) => shown);
+  const rows = tasks.map(({ seq, elapsed_s, ...shown }) => shown); // those two change all the time
   redraw(byId("tasks"), [rows, view.route], () => (rows.length ? rows.map(taskRow) : empty("No tasks yet.")));
   redraw(byId("system"), [up, notice], () => [
     h("span.dot", { "data-state": notice ? "blocked" : up ? "done" : "queued" }),
@@ -58,8 +59,10 @@ async function poll() {
   try {
     const overview = await get("overview");
     if (!location.hash.slice(1)) history.replaceState(null, "", `#${overview.tasks[0]?.id ?? "new"}`);
-    if (location.hash.slice(1) !== view.route) open(location.hash.slice(1));
+    const moved = location.hash.slice(1) !== view.route;
+    if (moved) open(location.hash.slice(1));
     showOverview(overview);
+    if (moved) document.querySelector(".task[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
     await view.update(overview);
   } catch (error) {
     showBanner(`${error.message} ${error.hint ?? ""}`);

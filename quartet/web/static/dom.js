@@ -48,25 +48,32 @@ export function redraw(element, data, draw) {
   const key = JSON.stringify(data);
   if (drawnFrom.get(element) === key) return;
   drawnFrom.set(element, key);
+  const controls = () => [...element.querySelectorAll("a, [role=tab], [aria-pressed]")];
+  const focused = controls().indexOf(document.activeElement);
   fill(element, draw(data));
+  controls()[focused]?.focus({ preventScroll: true });
 }
 
-export const badge = (state) => h("span.badge", { "data-state": state }, state.replace("_", " "));
+export const badge = (state, text = state.replace("_", " ")) => h("span.badge", { "data-state": state }, text);
 export const empty = (text) => h("p.empty", text);
 export const problem = (error) => h(".callout.bad", { role: "alert" }, h("strong", error.message), h("p", error.hint));
 
 /** A list of [label, value], without the empty ones. */
 export function facts(pairs) {
-  return h("dl.facts", pairs.filter(([, value]) => value).map(([label, value]) => [h("dt", label), h("dd", value)]));
+  return h(
+    "dl.facts",
+    pairs.filter(([, value]) => value).map(([label, value]) => [h("dt", label), h("dd", value)]),
+  );
 }
 
 export function tabs(names, chosen, choose, counts = {}) {
-  const tab = (name) => h(
-    "button",
-    { role: "tab", "aria-selected": String(name === chosen), onclick: () => choose(name) },
-    name,
-    counts[name] && h("span.count", counts[name]),
-  );
+  const tab = (name) =>
+    h(
+      "button",
+      { role: "tab", "aria-selected": String(name === chosen), onclick: () => choose(name) },
+      name,
+      counts[name] && h("span.count", counts[name]),
+    );
   return h(".tabs", { role: "tablist" }, names.map(tab));
 }
 

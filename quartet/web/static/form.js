@@ -13,22 +13,41 @@ const FIRST = {
 function control(name, schema) {
   const kind = schema.anyOf?.find((each) => each.type !== "null") ?? schema;
   const attributes = { name, id: `option-${name}`, placeholder: FIRST[name]?.[1], spellcheck: String(name === "goal") };
-  if (kind.enum) return h("select", attributes, ["", ...kind.enum].map((value) => h("option", { value }, value || "default")));
+  if (kind.enum)
+    return h(
+      "select",
+      attributes,
+      ["", ...kind.enum].map((value) => h("option", { value }, value || "default")),
+    );
   if (kind.type === "boolean") return h("input", { ...attributes, type: "checkbox" });
-  if (kind.type === "array") return h("textarea", { ...attributes, rows: 1, "data-list": true, placeholder: "one to a line" });
+  if (kind.type === "array")
+    return h("textarea", { ...attributes, rows: 1, "data-list": true, placeholder: "one to a line" });
   return name === "goal" ? h("textarea", { ...attributes, rows: 4 }) : h("input", attributes);
 }
 
 function field([name, schema]) {
   const label = FIRST[name]?.[0] ?? h("code", `--${name.replaceAll("_", "-")}`);
-  const help = name === "accept" ? `${schema.description}; without one, a model plans and you approve its tests` : schema.description;
-  return h(".field", h("label", { for: `option-${name}` }, label), control(name, schema), name !== "goal" && h("small", sentence(help)));
+  const help =
+    name === "accept"
+      ? `${schema.description}; without one, a model plans and you approve its tests`
+      : schema.description;
+  return h(
+    ".field",
+    h("label", { for: `option-${name}` }, label),
+    control(name, schema),
+    name !== "goal" && h("small", sentence(help)),
+  );
 }
 
 function values(form) {
   const valueOf = (input) => {
     if (input.type === "checkbox") return input.checked;
-    return "list" in input.dataset ? input.value.split("\n").map((line) => line.trim()).filter(Boolean) : input.value.trim();
+    return "list" in input.dataset
+      ? input.value
+          .split("\n")
+          .map((line) => line.trim())
+          .filter(Boolean)
+      : input.value.trim();
   };
   const given = [...form.elements].filter((input) => input.name).map((input) => [input.name, valueOf(input)]);
   return Object.fromEntries(given.filter(([, value]) => value));
@@ -40,7 +59,10 @@ function taskForm({ options, repo }) {
   async function onsubmit(event) {
     event.preventDefault();
     button.disabled = true;
-    fill(outcome, h("p.muted", "Checking the repository and the model. A first use of the embedded model downloads it."));
+    fill(
+      outcome,
+      h("p.muted", "Checking the repository and the model. A first use of the embedded model downloads it."),
+    );
     try {
       const task = await post("tasks", values(form));
       if (task.warnings.length) toast(task.warnings.join("\n"), true);

@@ -32,16 +32,25 @@ export function graph(onChoose) {
     Object.assign(canvas.style, { width: `${laid.width}px`, height: `${laid.height}px` });
     const all = curves(() => true);
     edges.setAttribute("d", all.length > MOST_EDGES ? "" : all.join(""));
-    fill(canvas, wires, [...drawn.values()].map((each) => each.box));
-    fill(map, [...drawn.values()].map((each) => each.cell));
-    tools.hidden = nodes.length < LARGE;
+    fill(
+      canvas,
+      wires,
+      [...drawn.values()].map((each) => each.box),
+    );
+    fill(
+      map,
+      [...drawn.values()].map((each) => each.cell),
+    );
+    tools.hidden = !canvas.classList.toggle("large", nodes.length >= LARGE);
     mark();
   }
 
   function curves(wanted) {
-    return nodes.flatMap(({ id, deps }) => deps
-      .filter((dep) => places.has(dep) && places.has(id) && wanted(dep, id))
-      .map((dep) => edge(places.get(dep), places.get(id))));
+    return nodes.flatMap(({ id, deps }) =>
+      deps
+        .filter((dep) => places.has(dep) && places.has(id) && wanted(dep, id))
+        .map((dep) => edge(places.get(dep), places.get(id))),
+    );
   }
 
   function mark() {
@@ -56,7 +65,8 @@ export function graph(onChoose) {
     const query = search.value.trim().toLowerCase();
     const found = nodes.filter(({ id, name, state }) => `${name} ${state} ${id}`.toLowerCase().includes(query));
     const ids = new Set(found.map((node) => node.id));
-    for (const [id, { box, cell }] of drawn) [box, cell].forEach((each) => each.classList.toggle("faded", !ids.has(id)));
+    for (const [id, { box, cell }] of drawn)
+      [box, cell].forEach((each) => each.classList.toggle("faded", !ids.has(id)));
     fill(matched, query ? `${number(found.length)} found; Enter for the next` : count(nodes.length, "node"));
     return found;
   }
@@ -73,8 +83,10 @@ export function graph(onChoose) {
 
   function reveal(id) {
     const [box, frame] = [drawn.get(id).box, viewport].map((each) => each.getBoundingClientRect());
-    if (box.left < frame.left || box.right > frame.right) viewport.scrollLeft += box.left - frame.left - (frame.width - box.width) / 2;
-    if (box.top < frame.top || box.bottom > frame.bottom) viewport.scrollTop += box.top - frame.top - (frame.height - box.height) / 2;
+    if (box.left < frame.left || box.right > frame.right)
+      viewport.scrollLeft += box.left - frame.left - (frame.width - box.width) / 2;
+    if (box.top < frame.top || box.bottom > frame.bottom)
+      viewport.scrollTop += box.top - frame.top - (frame.height - box.height) / 2;
   }
 
   function update(latest, choice) {

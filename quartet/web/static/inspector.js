@@ -46,8 +46,14 @@ export function inspector() {
       showAttempt();
     };
     const attributes = { onclick, "data-state": attempt.state, "aria-pressed": String(attempt.id === current) };
-    const name = `${attempt.purpose === "draft" ? "Tests" : "Attempt"} ${at + 1}`;
-    return h("button.attempt", attributes, h("span.dot"), name, h("small", attempt.outcome.replace("_", " ") || attempt.state));
+    const name = `Attempt ${at + 1}`;
+    return h(
+      "button.attempt",
+      attributes,
+      h("span.dot"),
+      name,
+      h("small", attempt.outcome.replace("_", " ") || attempt.state),
+    );
   }
 
   function choosePane(name) {
@@ -57,20 +63,26 @@ export function inspector() {
 
   async function showAttempt() {
     const attempt = node.history.find((each) => each.id === chosenAttempt) ?? node.history.at(-1);
-    redraw(attempts, [node.history, attempt?.id], () => node.history.map((each, at) => attemptButton(each, at, attempt.id)));
+    redraw(attempts, [node.history, attempt?.id], () =>
+      node.history.map((each, at) => attemptButton(each, at, attempt.id)),
+    );
     redraw(bar, [chosenPane, !attempt], () => attempt && tabs(Object.keys(PANES), chosenPane, choosePane));
     if (!attempt) {
       fetched.attempt = {};
       return redraw(pane, null, () => empty("No attempt has started."));
     }
     const shown = await load("attempt", attempt.id, [attempt, node.commit, attempt.state === "running" && task.seq]);
-    const draw = () => h(".stack", shown.detail && h("p.muted", shown.detail), PANES[chosenPane](shown));
+    const draw = () =>
+      h(".stack", shown.state !== "done" && shown.detail && h("p.muted", shown.detail), PANES[chosenPane](shown));
     if (shown) redraw(pane, [chosenPane, shown], () => (shown.error ? problem(shown.error) : draw()));
   }
 
   async function showPlan() {
     const shown = await load("node", node.id, [node, task.shown]);
-    if (shown) redraw(plan, [shown.plan, shown.reason, shown.steers], () => (shown.error ? problem(shown.error) : planOf(shown)));
+    if (shown)
+      redraw(plan, [shown.plan, shown.reason, shown.steers], () =>
+        shown.error ? problem(shown.error) : planOf(shown),
+      );
   }
 
   function update(latestTask, latestNode) {

@@ -15,12 +15,14 @@ function layers(nodes) {
     }
   }
   const found = [];
-  for (let layer = nodes.filter((node) => !waiting.get(node.id)); layer.length; ) {
+  for (let layer = nodes.filter((node) => !waiting.get(node.id)); layer.length;) {
     found.push(layer);
-    layer = layer.flatMap((node) => dependants.get(node.id)).filter((next) => {
-      waiting.set(next.id, waiting.get(next.id) - 1);
-      return !waiting.get(next.id);
-    });
+    layer = layer
+      .flatMap((node) => dependants.get(node.id))
+      .filter((next) => {
+        waiting.set(next.id, waiting.get(next.id) - 1);
+        return !waiting.get(next.id);
+      });
   }
   return found;
 }
@@ -34,14 +36,17 @@ export function layout(nodes) {
   let column = 0;
   for (const layer of all) {
     // Beside what it depends on, so that few edges cross.
-    const level = (node) => node.deps.reduce((sum, dep) => sum + (places.get(dep)?.y ?? 0), 0) / (node.deps.length || 1);
+    const level = (node) =>
+      node.deps.reduce((sum, dep) => sum + (places.get(dep)?.y ?? 0), 0) / (node.deps.length || 1);
     const sorted = layer.map((node) => [level(node), node]).sort(([one], [other]) => one - other);
     // A small plan is centred. In a tall one that would put a lone root out of sight.
     const first = rows <= LEAST_ROWS ? Math.max(0, rows - layer.length) / 2 : 0;
-    sorted.forEach(([, node], at) => places.set(node.id, {
-      x: MARGIN + (column + Math.floor(at / rows)) * (NODE.width + GAP.x),
-      y: MARGIN + (first + (at % rows)) * (NODE.height + GAP.y),
-    }));
+    sorted.forEach(([, node], at) =>
+      places.set(node.id, {
+        x: MARGIN + (column + Math.floor(at / rows)) * (NODE.width + GAP.x),
+        y: MARGIN + (first + (at % rows)) * (NODE.height + GAP.y),
+      }),
+    );
     column += Math.ceil(layer.length / rows);
   }
   const width = 2 * MARGIN + column * (NODE.width + GAP.x) - GAP.x;

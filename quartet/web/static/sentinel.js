@@ -18,7 +18,11 @@ function signalCard({ signal, points, rules }) {
     { "data-state": rules.some((rule) => rule.tripped) ? "failed" : "running" },
     h(".line", h("h3", name), h("small", rules.map(said).join(", "))),
     h(".figure", latest === null ? "–" : number(latest), h("small", UNITS[suffix])),
-    plot(points, name, rules.map((rule) => rule.above ?? rule.below)),
+    plot(
+      points,
+      name,
+      rules.map((rule) => rule.above ?? rule.below),
+    ),
     h(".line", h("small", clock(points[0][0])), h("small", clock(points.at(-1)[0]))),
   );
 }
@@ -29,21 +33,28 @@ function chip(name, state, note) {
 
 function processes({ children, endpoints }) {
   const child = ([name, { ready, restarts, breaker }]) => {
-    const note = breaker === "open" ? "held down" : restarts ? count(restarts, "restart") : ready ? "ready" : "starting";
+    const note =
+      breaker === "open" ? "held down" : restarts ? count(restarts, "restart") : ready ? "ready" : "starting";
     return chip(name, breaker === "open" ? "failed" : ready ? "done" : "paused", note);
   };
   const endpoint = ([name, { state, used_hours, error }]) =>
-    chip(name, error ? "failed" : state === "up" ? "done" : "queued", `${state}, ${number(used_hours)} h used ${error}`);
+    chip(
+      name,
+      error ? "failed" : state === "up" ? "done" : "queued",
+      `${state}, ${number(used_hours)} h used ${error}`,
+    );
   return [Object.entries(children).map(child), Object.entries(endpoints).map(endpoint)];
 }
 
 export function sentinelView() {
   const [chips, cards] = [h(".chips"), h(".signals")];
-  const lead = "The machine's signals over the last half hour, or since quartet web started. A dashed line is a threshold.";
+  const lead = "Signals of the last half hour, or since quartet web started. A dashed line is a threshold.";
   async function update() {
     const { plots, ...watched } = await get("signals");
     redraw(chips, watched, processes);
-    redraw(cards, plots, () => (plots.length ? plots.map(signalCard) : empty("Signals appear while the tiers are up.")));
+    redraw(cards, plots, () =>
+      plots.length ? plots.map(signalCard) : empty("Signals appear while the tiers are up."),
+    );
   }
   return { element: h(".view", h("", h("h1", "Sentinel"), h("p.muted", lead)), chips, cards), update };
 }

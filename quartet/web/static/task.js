@@ -28,15 +28,26 @@ function approvalOf({ id, approval, shown }) {
     ".callout.waiting",
     h("h2", `The ${approval.what} needs your approval`),
     h("pre", approval.text.trimEnd()),
-    h(".line", h("button.button.primary", { onclick }, "Approve"), verbForm(id, "Reject", "Or say what is wrong", { shown })),
+    h(
+      ".line",
+      h("button.button.primary", { onclick }, "Approve"),
+      verbForm(id, "Reject", "Or say what is wrong", { shown }),
+    ),
   );
 }
 
 function outcomeOf({ id, state, reason, hint, commits, branch, snapshot }) {
   const landed = commits.length && [
     h("strong", `${count(commits.length, "proved commit")} on ${branch}`),
-    h("p", h("code", `quartet apply ${id}`), " puts the work into your tree, and ", h("code", `quartet pr ${id}`), " opens a pull request."),
-    snapshot.length && h("p", `The branch starts with a snapshot of your uncommitted ${snapshot.slice(0, 8).join(", ")}.`),
+    h(
+      "p",
+      h("code", `quartet apply ${id}`),
+      " puts the work into your tree, and ",
+      h("code", `quartet pr ${id}`),
+      " opens a pull request.",
+    ),
+    snapshot.length &&
+      h("p", `The branch starts with a snapshot of your uncommitted ${snapshot.slice(0, 8).join(", ")}.`),
   ];
   const why = state !== "done" && [h("strong", sentence(reason || state)), hint && h("p", sentence(hint))];
   return h(`.callout.${{ done: "good", cancelled: "plain" }[state] ?? "bad"}`, why, landed);
@@ -46,10 +57,17 @@ function tiles(task, elapsed) {
   const { nodes, budget, spent, spend } = task;
   const counts = {};
   for (const { state } of nodes) counts[state] = (counts[state] ?? 0) + 1;
-  const tile = (label, figure, of, ...more) => h(".card.tile", h("small", label), h(".figure", figure, h("small", `of ${of}`)), more);
+  const tile = (label, figure, of, ...more) =>
+    h(".card.tile", h("small", label), h(".figure", figure, h("small", `of ${of}`)), more);
   return [
     tile("Nodes done", number(counts.done ?? 0), number(nodes.length), progress(counts)),
-    tile("Tokens", number(task.tokens), compact(budget.tokens), meter(spent.tokens, budget.tokens), spend.length > 2 && plot(spend, "Tokens over time")),
+    tile(
+      "Tokens",
+      number(task.tokens),
+      compact(budget.tokens),
+      meter(spent.tokens, budget.tokens),
+      spend.length > 2 && plot(spend, "Tokens over time"),
+    ),
     tile("Cost", dollars(task.cost_usd), dollars(budget.cost_usd), meter(spent.cost_usd, budget.cost_usd)),
     tile("Time at work", duration(elapsed), duration(budget.time_s), meter(elapsed, budget.time_s)),
   ];
@@ -60,8 +78,14 @@ function showQuestions(element, nodes) {
   const asking = nodes.filter((node) => node.state === "blocked").slice(0, MOST_QUESTIONS);
   for (const box of [...element.children]) if (!asking.some((node) => node.id === box.dataset.id)) box.remove();
   for (const { id, name, question } of asking) {
-    const box = [...element.children].find((each) => each.dataset.id === id) ?? element.appendChild(h(".callout.waiting", { "data-id": id }));
-    redraw(box, question, () => [h("h2", `${name} asks`), h("p.spec", question), verbForm(id, "Answer", "Your answer")]);
+    const box =
+      [...element.children].find((each) => each.dataset.id === id) ??
+      element.appendChild(h(".callout.waiting", { "data-id": id }));
+    redraw(box, question, () => [
+      h("h2", `${name} asks`),
+      h("p.spec", question),
+      verbForm(id, "Answer", "Your answer"),
+    ]);
   }
 }
 
@@ -95,9 +119,13 @@ export function taskView(id) {
   }
 
   async function showDiff() {
-    if (diff.tip !== task.tip) diff = { tip: task.tip, reply: get("diffs", task.id).catch((error) => ({ diff: "", note: error.message })) };
+    if (diff.tip !== task.tip)
+      diff = { tip: task.tip, reply: get("diffs", task.id).catch((error) => ({ diff: "", note: error.message })) };
     const shown = await diff.reply;
-    if (tab === "Diff") redraw(pane, [tab, shown], () => diffOf(shown, "Nothing has been proved yet. The Plan shows each attempt's diff."));
+    if (tab === "Diff")
+      redraw(pane, [tab, shown], () =>
+        diffOf(shown, "Nothing has been proved yet. The Plan shows each attempt's diff."),
+      );
   }
 
   function showTab() {
@@ -117,7 +145,11 @@ export function taskView(id) {
     redraw(outcome, [state, task.reason], () => ENDED.includes(state) && outcomeOf(task));
     redraw(approval, shown, () => task.approval && approvalOf(task));
     showQuestions(questions, task.nodes);
-    redraw(steer, !["done", "cancelled"].includes(state), (open) => open && verbForm(task.id, "Steer", "Correct the whole task"));
+    redraw(
+      steer,
+      !["done", "cancelled"].includes(state),
+      (open) => open && verbForm(task.id, "Steer", "Correct the whole task"),
+    );
     return showTab();
   }
 

@@ -2,7 +2,7 @@
 
 export const ENDED = ["done", "partial", "failed", "cancelled"];
 
-export const number = (value) => value.toLocaleString("en", { maximumFractionDigits: 1 });
+export const number = (value) => value.toLocaleString("en", { maximumFractionDigits: value < 100 ? 1 : 0 });
 export const compact = (value) => value.toLocaleString("en", { notation: "compact" });
 export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 export const dollars = (amount) => `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;
