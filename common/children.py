@@ -59,7 +59,9 @@ class Workers:
         if (status := _reap(self._running[key])) is None:
             return False
         del self._running[key]
-        self._crashes[key] += status != 0
+        if status:
+            self._crashes[key] += 1
+            print(f"worker {key} ended with status {os.waitstatus_to_exitcode(status)}", file=sys.stderr)
         hopeless = self._crashes[key] >= MAX_CRASHES
         if status == 0 or hopeless:
             self._finished.add(key)
