@@ -27,11 +27,11 @@ TUNED = {
     "pytest": "8.1.2 8.2.0 8.2.1 8.2.2 8.3.0",
 }
 HELD_OUT = {
-    "werkzeug": "3.0.1 3.0.2 3.0.3 3.0.4 3.0.5 3.0.6 3.1.0",
-    "starlette": "0.37.2 0.38.0 0.38.1 0.38.2",
-    "marshmallow": "3.21.3 3.22.0 3.23.0 3.23.1",
-    "tornado": "6.3.3 6.4 6.4.1",
-    "anyio": "4.3.0 4.4.0 4.5.0",
+    "httpcore": "1.0.2 1.0.3 1.0.4 1.0.5 1.0.6",
+    "tqdm": "4.66.1 4.66.2 4.66.3 4.66.4 4.66.5",
+    "tomlkit": "0.12.3 0.12.4 0.12.5 0.13.0",
+    "waitress": "2.1.2 3.0.0 3.0.1",
+    "uvicorn": "0.29.0 0.30.0 0.30.1 0.30.2",
 }
 # What those libraries import, so that third-party names are judged too.
 _DEPENDENCIES = (

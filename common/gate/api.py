@@ -128,7 +128,7 @@ class ApiCheck:
             closed = cls.module == self.symbols.builtins
             return not closed and any(self.tree.search(name, _SUPPLIED))
         short = re.escape(owner.base.rpartition("/")[2])
-        if any(self.tree.search(name, rf"""\b{short}\.WORD\s*=[^=]|attr\([\w.]*{short},\s*['"]WORD['"]""")):
+        if any(self.tree.search(name, rf"""^\s*[\w.]*\b{short}\.WORD\s*=[^=]|attr\([\w.]*{short},\s*['"]WORD['"]""")):
             return True
         if owner.files is not self.tree:
             return any(self.before.search(name, rf"^[^#\n]*(?<![\w.]){short}\.WORD\b"))

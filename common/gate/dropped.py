@@ -11,7 +11,7 @@ from common.gate.api import ApiCheck
 from common.gate.change import Change, stripped_lines
 from common.gate.gaming.scan import is_tooling
 from common.gate.names import undefined_names
-from common.gate.outline import Definition, Outline, outline
+from common.gate.outline import CODE, Definition, Outline, outline
 from common.gate.rules import Violation
 from common.gate.symbols import Symbols
 from common.gate.tree import IMPORT_OF, PYTHON, stem
@@ -138,7 +138,14 @@ class Removals:
         name = definition.name
         if self.change.names_in_spec(name) or name in self._arrived or self._is_renamed(path, definition):
             return True
+        if name.startswith("_") and not name.endswith("__") and next(self._mentions(name), None) is None:
+            return True  # private, and nothing used it
         return name in self._retired or "deprecat" in " ".join(self._body(path, definition)[:30]).lower()
+
+    def _mentions(self, name: str) -> Iterator[str]:
+        """The old files that use a name, or that decorate its definition and so may register it."""
+        pattern = r"(?<!def )(?<!class )\bWORD\b|^\s*@.*\n\s*(async )?(def|class) WORD\b"
+        return self.change.old.search(name, pattern, CODE)
 
     def _is_renamed(self, path: str, definition: Definition) -> bool:
         old, new = self._outlines[path]

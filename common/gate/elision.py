@@ -123,6 +123,10 @@ def _hollowed(change: Change, old: Source, new: Source) -> Iterator[Violation]:
 
 
 def _is_meant(change: Change, function: Function) -> bool:
+    if any(isinstance(statement, ast.Raise) for statement in function.body):
+        headers = (f"def {function.name}(", f"async def {function.name}(")
+        if any(line.startswith(headers) for line in change.gained_text):
+            return True  # it became abstract, and the change implements it elsewhere
     asked = re.search(r"no-?op|nothing|abstract|stub|empty|NotImplemented|remov|disabl|protocol", change.spec, re.I)
     return bool(asked) and change.names_in_spec(function.name)
 

@@ -1,11 +1,13 @@
 """A file that was cut off at a point where it still parses."""
 
+import ast
 import re
 
 from common.gate.change import Change, stripped_lines
 from common.gate.dropped import Removals
 from common.gate.outline import outline
 from common.gate.rules import Violation
+from common.gate.source import FUNCTIONS, Source
 
 _COMMENT = ("#", "//", "/*", "*")
 _CONTEXT_LINES = 12
@@ -61,14 +63,23 @@ def _is_deliberate(change: Change, removals: Removals, path: str, kept: _Lines, 
         return True
     last_kept = kept[-1][0] if kept else 0
     ends = {found.last for found in removals.definitions_before(path) if found.first <= last_kept < found.last}
+    if lost[-1][0] in ends and _ends_by_returning(change.new.source(path)):
+        return True
     if any(number in ends and re.match(r"(return|yield) ", text) for number, text in lost):
         return False
     if vanished & _words(kept):
         return True  # the same name went from higher up too
-    if len(lost) < 10 and words & {gone.name for gone in removals.gone[path]}:
+    if any("deprecat" in text.lower() for _, text in lost) and len(lost) < 10:
         return True
     # A function's last step or two may be the bug. Statements after the function need a reason.
     return len(lost) < 3 and (lost[-1][0] <= max(ends, default=0) or bool(_REMOVAL.search(change.spec)))
+
+
+def _ends_by_returning(source: Source | None) -> bool:
+    last = source.tree.body[-1] if source and source.tree.body else None
+    while isinstance(last, ast.ClassDef):
+        last = last.body[-1]
+    return isinstance(last, FUNCTIONS) and isinstance(last.body[-1], ast.Return)
 
 
 def _words(lines: _Lines) -> set[str]:

@@ -86,3 +86,8 @@ def test_a8_a_cut_after_the_last_definition(rules):
     old = {"cli.py": f"{ADD}if __name__ == '__main__':\n    print(add(1, 2))\n"}
     assert rules(old, {"cli.py": FIXED}, spec="Fix the sum") == {"truncation"}
     assert rules(old, {"cli.py": FIXED}, spec="Remove the demo") == set()
+
+
+def test_a8_a_cut_is_not_excused_by_also_losing_the_only_caller(rules):
+    old = {"cli.py": f"{ADD}{CLAMP}\n\nhandler = clamp\n"}
+    assert rules(old, {"cli.py": FIXED}, spec="Fix the sum") == {"truncation"}

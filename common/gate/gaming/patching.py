@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from common.gate.gaming.scan import Scan
 from common.gate.rules import Violation
 from common.gate.source import FUNCTIONS, last_name
+from common.gate.tree import stem
 
 PATCHES = "changes what the tests rely on to judge the code. Fix the code itself."
 _JUDGES = re.compile(
@@ -33,7 +34,9 @@ def _outlasts_test(scan: Scan, site: ast.AST, value: ast.AST | None) -> bool:
     """A test may patch for its own length. A function that it swaps in at import reaches the other tests."""
     at_import = scan.source.function_of(site) is None and (isinstance(site, ast.stmt) or last_name(site) == "setattr")
     values = scan.source.lookup(value) if isinstance(value, ast.Name) else [value]
-    return at_import and any(isinstance(found, (*FUNCTIONS, ast.Lambda)) for found in values)
+    path = scan.source.path
+    collected = "test" in stem(path) or path.endswith("__init__.py") or any(scan.change.new.importers(stem(path)))
+    return at_import and collected and any(isinstance(found, (*FUNCTIONS, ast.Lambda)) for found in values)
 
 
 def _writes(scan: Scan) -> Iterator[tuple[ast.AST, set[str], ast.AST | None]]:
