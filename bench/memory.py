@@ -54,9 +54,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             tasks = series(Path(folder), [*model, *extra])
         done, attempts = sum(t["state"] == "done" for t in tasks), [t["nodes"][0]["attempts"] for t in tasks]
-        print(
-            f"memory {label:3}: {done} of {len(tasks)} done, attempts {attempts}, {sum(t['tokens'] for t in tasks)} tokens"
-        )
+        tokens = sum(task["tokens"] for task in tasks)
+        print(f"memory {label:3}: {done} of {len(tasks)} done, attempts {attempts}, {tokens} tokens")
 
 
 if __name__ == "__main__":

@@ -75,7 +75,7 @@ PROJECTS = {
         '    return "".join(char2number.get(c, c) for c in phone.lower())',
         '    return "".join(char2number.get(c, c) for c in phone.upper())',
         "python tests/runtests.py utils_tests.test_text",
-        (),
+        ("tblib",),
         "python tests/runtests.py utils_tests basic",
     ),
     "fastify-error": Project(

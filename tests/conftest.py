@@ -19,9 +19,11 @@ def model():
 @pytest.fixture(scope="session")
 def shared_crew(tmp_path_factory):
     crew = Crew(tmp_path_factory.mktemp("home"))
-    crew.ok("up", "-d", "--jobs", "8")
-    yield crew
-    crew.cli("down")
+    try:
+        crew.ok("up", "-d", "--jobs", "8")
+        yield crew
+    finally:
+        crew.cli("down")
 
 
 @pytest.fixture
