@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
+from textwrap import shorten
 from typing import Any
 
 from common.errors import QuartetError, SetupError, Unavailable
@@ -25,10 +26,11 @@ class Lost(Exception):
 @contextmanager
 def placed(settings: RaySettings, origin: bytes) -> Iterator[Call]:
     """A new actor, as a function from a method's name and arguments to its result."""
-    _connect(settings)
+    _prepare(settings)
     import ray
 
     try:
+        _connect(settings)
         with _translated():
             options = {"num_cpus": settings.cpus, "max_restarts": 0, "max_task_retries": 0}
             actor = ray.remote(Actor).options(**options, scheduling_strategy="SPREAD").remote(origin)
@@ -38,7 +40,7 @@ def placed(settings: RaySettings, origin: bytes) -> Iterator[Call]:
             ray.shutdown()
 
 
-def _connect(settings: RaySettings) -> None:
+def _prepare(settings: RaySettings) -> None:
     if not (find_spec("ray") and find_spec("grpc")):
         hint = "install quartet-agent[ray], or take `address` out of [ray]; then `quartet down` and `quartet retry`"
         raise SetupError("config.toml names a Ray cluster, and Ray is not installed", hint)
@@ -48,10 +50,15 @@ def _connect(settings: RaySettings) -> None:
     if settings.token_file:
         os.environ.pop("RAY_AUTH_TOKEN", None)
         os.environ["RAY_AUTH_TOKEN_PATH"] = os.path.expanduser(settings.token_file)
+
+
+def _connect(settings: RaySettings) -> None:
     import ray
 
     try:
         ray.init(settings.address, log_to_driver=False, logging_level="error")
+    except ConnectionAbortedError as error:  # the head starts a process for each client, and now and then that fails
+        raise Lost(_gist(error)) from error
     except Exception as error:  # Ray's client raises its own, gRPC's and the built-in kinds
         message = f"cannot use the Ray cluster at {settings.address}: {_gist(error)}"
         raise Unavailable(message, f"check the address, the token and the versions ({_GUIDE})") from None
@@ -88,5 +95,5 @@ def _translated() -> Iterator[None]:
 
 def _gist(error: Exception) -> str:
     """Ray's messages hold whole tracebacks."""
-    lines = str(error).strip().splitlines() or [type(error).__name__]
-    return lines[-1].strip()[:300]
+    lines = [line for line in str(error).splitlines() if any(map(str.isalpha, line))]
+    return shorten(lines[-1], 300, placeholder=" ...") if lines else type(error).__name__

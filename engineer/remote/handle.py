@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from common.bus.blobs import Blobs
 from common.children import MAX_CRASHES
 from common.errors import QuartetError, SetupError, Unavailable
-from common.git import common_dir
+from common.git import common_dir, resolve
 from common.home import Home
 from common.memory.store import remembered
 from common.messages.engineer import AttemptEnded
@@ -23,6 +23,7 @@ from engineer.remote import cluster, packs
 from engineer.remote.node import own_version
 from engineer.remote.parcels import FromNode, Greeting, Parcel, ReplyAsked, Returned, contents
 from engineer.running.carried import from_checkout
+from engineer.running.worktree import pin
 
 # Each of these moves a task on, so a node's word is not enough.
 _JUDGED_AGAIN = ("proved", "drafted", "satisfied", "install")
@@ -67,7 +68,8 @@ class _Handle:
                     return self._see_through(call)
             except cluster.Lost as lost:
                 _log(self._job, f"lost its Ray actor: {(why := lost)}")
-        raise Unavailable(f"the attempt's Ray actor was lost {MAX_CRASHES} times: {why}", "see Ray's logs on the nodes")
+        hint = "see Ray's logs on the nodes, each of which needs this version of Quartet"
+        raise Unavailable(f"the attempt's Ray actor was lost {MAX_CRASHES} times: {why}", hint)
 
     def _see_through(self, call: Callable[..., bytes]) -> AttemptEnded:
         greeting = msgpack.decode(call("greet"), type=Greeting)
@@ -105,7 +107,10 @@ class _Handle:
         for data in returned.blobs:
             self._blobs.put(data)
         if ended.candidate:
-            packs.take_back(self._repo, returned.pack, f"refs/quartet/{job.task}/{job.attempt}", ended.candidate)
+            packs.take_back(self._repo, returned.pack)
+            if resolve(self._repo, ended.candidate) != ended.candidate:
+                raise Unavailable(f"the Ray node {node} named a commit that it did not send", "see Ray's logs there")
+            pin(self._repo, job.task, job.attempt, ended.candidate)
         return replace(ended, task=job.task, attempt=job.attempt, epoch=job.epoch)
 
 

@@ -42,14 +42,16 @@ def make_copy(copy: Path, origin: Origin) -> tuple[str, ...]:
 
 
 def fill_copy(copy: Path, data: bytes, refs: dict[str, str]) -> None:
+    """One caller at a time, so a lock on these refs was left by a kill."""
+    for name in refs:
+        (copy / ".git" / f"{name}.lock").unlink(missing_ok=True)
     git(copy, "index-pack", "--stdin", stdin=data)
     git(copy, "update-ref", "--stdin", stdin=_lines(f"update {name} {target}" for name, target in refs.items()))
 
 
-def take_back(repo: str, data: bytes, ref: str, candidate: str) -> None:
-    """Git checks each object before it enters the user's repository. The ref is ours to name."""
+def take_back(repo: str, data: bytes) -> None:
+    """Git checks each object before it enters the user's repository."""
     git(repo, "unpack-objects", "-q", "--strict", stdin=data)
-    git(repo, "update-ref", "--", ref, candidate)
 
 
 def _lines(items: Iterable[str]) -> bytes:

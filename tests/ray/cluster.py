@@ -28,13 +28,13 @@ def listening(host, port):
 
 
 class Node:
-    def __init__(self, folder, token_file, ip, *options):
+    def __init__(self, folder, token_file, ip, *options, cpus=1, **more):
         folder.mkdir()
         self.cache = folder / "cache"
         env = {"PATH": f"{BIN}:{os.environ['PATH']}", "HOME": str(folder), "XDG_CACHE_HOME": str(self.cache)}
-        env |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(token_file)}
+        env |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(token_file), **more}
         command = [BIN / "ray", "start", "--block", "--disable-usage-stats", f"--node-ip-address={ip}", *options]
-        command += ["--num-cpus=1", "--num-gpus=0", "--object-store-memory=100000000"]
+        command += [f"--num-cpus={cpus}", "--num-gpus=0", "--object-store-memory=100000000"]
         log = folder / "ray.log"
         with log.open("w") as output:
             self.process = subprocess.Popen(command, env=env, stdout=output, stderr=output, start_new_session=True)
@@ -68,10 +68,10 @@ class Cluster:
         self._start(*head, f"--temp-dir={folder}/t")
         until(lambda: listening(HEAD, 10001))
 
-    def add_node(self):
-        return self._start(f"--address={HEAD}:6379", "--dashboard-agent-listen-port=0")
+    def add_node(self, **more):
+        return self._start(f"--address={HEAD}:6379", "--dashboard-agent-listen-port=0", **more)
 
-    def _start(self, *options):
+    def _start(self, *options, **more):
         number = len(self.nodes) + 2
-        self.nodes.append(Node(self.folder / str(number), self.token_file, f"127.0.0.{number}", *options))
+        self.nodes.append(Node(self.folder / str(number), self.token_file, f"127.0.0.{number}", *options, **more))
         return self.nodes[-1]

@@ -1,12 +1,16 @@
 """Run by test_ray.py, in a network namespace."""
 
 import json
+import os
+import re
+import signal
 import tempfile
 import time
 from pathlib import Path
 
 import pytest
 
+from tests.architect.test_bare_goal import is_planning
 from tests.ray.cluster import ADDRESS, Cluster, processes
 from tests.support.crew import Crew, until
 from tests.support.repos import BROKEN, CALC, FIX, FIXED, Repo, whole
@@ -115,13 +119,58 @@ def test_a_retry_hears_its_feedback_with_setup_env_and_a_shallow_clone(cluster, 
     assert not any(b"hush-hush" in path.read_bytes() for path in cache.rglob("*") if path.is_file())
 
 
-def test_a_drafted_test_comes_back_and_goes_out_again(crew, model, repo, tmp_path):
-    node = 'id = "new"\nspec = "Make add() add."\nacceptance_cmd = "python -m pytest -q tests/test_new.py"\n'
-    (tmp_path / "plan.toml").write_text(f"[[node]]\n{node}")
-    model.script = [whole({"tests/test_new.py": CALC["tests/test_add.py"]}), FIX]
-    task = crew.run(repo, "--plan", tmp_path / "plan.toml", "--yes", accept=None)
+def test_a_drafted_test_comes_back_and_goes_out_again(crew, model, repo):
+    plan = json.dumps({"nodes": [{"id": "add", "spec": "Make add() add.", "files": ["calc.py"]}]})
+
+    def script(prompt):
+        if is_planning(prompt):
+            return plan
+        if "Write only tests" not in prompt:
+            return FIX
+        return whole({re.search(r"tests/test_add\w+\.py", prompt)[0]: CALC["tests/test_add.py"]})
+
+    model.script = script
+    task = crew.run(repo, "--yes", accept=None)
     assert task["state"] == "done", task
-    assert repo.git("diff", "--name-only", "HEAD", task["branch"]).split() == ["calc.py", "tests/test_new.py"]
+    assert len(repo.git("diff", "--name-only", "HEAD", task["branch"]).split()) == 2
+    assert log_of(crew).count("runs on the Ray node") == 2
+
+
+def test_a_node_dies_while_the_model_writes_and_another_joins(cluster, tmp_path, model, repo):
+    doomed = cluster.add_node(cpus=2)
+    model.script = lambda _: doomed.kill() or FIX
+    crew = crew_for(tmp_path / "home", model, cluster.token_file, more="cpus = 2\n")
+    crew.ok("up", "-d")
+    task = crew.submit(repo)
+    until(lambda: doomed.process.poll() is not None, 200)
+    heir = cluster.add_node(cpus=2)
+    ended = crew.wait(task)
+    heir.kill()
+    crew.cli("down")
+    assert (ended["state"], ended["nodes"][0]["attempts"], len(model.requests)) == ("done", 1, 1), log_of(crew)
+
+
+def test_the_head_fails_to_start_its_process_for_a_client(cluster, crew, repo):
+    def servers():
+        return {pid for pid, line in cluster.nodes[0].family().items() if b"--mode=specific-server" in line}
+
+    earlier, task = servers(), crew.submit(repo)
+    os.kill(until(lambda: servers() - earlier).pop(), signal.SIGKILL)
+    ended = crew.wait(task)
+    assert (ended["state"], ended["nodes"][0]["attempts"]) == ("done", 1), ended
+    assert "ray_client_server" in log_of(crew)
+
+
+def test_a_node_without_quartet_says_so(cluster, tmp_path, model, repo):
+    (tmp_path / "engineer.py").touch()
+    bare = cluster.add_node(cpus=3, PYTHONPATH=str(tmp_path))
+    crew = crew_for(tmp_path / "home", model, cluster.token_file, more="cpus = 3\n")
+    task = crew.run(repo)
+    bare.kill()
+    crew.cli("down")
+    print(task["stderr"])
+    assert "No module named 'engineer.remote'" in task["stderr"]
+    assert task["nodes"][0]["attempts"] == 0
 
 
 def test_the_users_hook_still_judges_what_a_node_proved(crew, model, repo):
