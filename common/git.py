@@ -9,7 +9,7 @@ from pathlib import Path
 from common.errors import SetupError
 
 # Set by hooks and wrappers, these would point a command at some other repository.
-_LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
+LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
 # The user's hooks and file monitor never run for our commands, and nothing refreshes their index.
 QUIET_OPTIONS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false")
 QUIET_ENV = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
@@ -20,7 +20,7 @@ class GitError(SetupError):
 
 
 def git_bytes(repo: Path | str, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
-    inherited = {name: value for name, value in os.environ.items() if name not in _LOCATORS}
+    inherited = {name: value for name, value in os.environ.items() if name not in LOCATORS}
     try:
         done = subprocess.run(
             ["git", "-C", repo, *QUIET_OPTIONS, *args],

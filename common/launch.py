@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 from common import processes as procs
 from common.errors import SetupError, Unavailable
+from common.git import LOCATORS
 from common.home import Home
 
 _INSTALLED_AT = Path(__file__).resolve().parent.parent
@@ -190,7 +191,7 @@ def _set_transient(home: Home, transient: bool) -> None:
 
 def _environment(home: Home, jobs: int | None) -> dict[str, str]:
     """The starter's, made independent of its working directory and of its project's Python path."""
-    env = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "QUARTET_HOME")}
+    env = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "QUARTET_HOME", *LOCATORS)}
     if any(Path(entry).resolve() == _INSTALLED_AT for entry in os.environ.get("PYTHONPATH", "").split(":") if entry):
         env["PYTHONPATH"] = str(_INSTALLED_AT)
     for name in ("XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"):

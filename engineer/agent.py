@@ -49,7 +49,7 @@ def run_agent(
         **{key: fill(text) for key, text in profile.set_env.items() if fill(text)},
     }
     env |= {key: os.environ[key] for key in keys if key in os.environ}
-    paths = (Path(program), *rig.shown, *(Path(path).expanduser() for path in profile.paths))
+    paths = (Path(program), *(Path(path).expanduser() for path in profile.paths))
     text = shlex.join([program, *map(fill, profile.command[1:])])
     edits, done = edits_by(rig, commit, Command(text, profile.timeout_s, env, profile.network == "host", paths))
     output = done.output

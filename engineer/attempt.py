@@ -65,13 +65,7 @@ class _Attempt:
     def run(self, given: str) -> AttemptEnded:
         job, prover = self._job, self._prover
         if job.purpose == "edit":
-            # Work that has landed since the task began may have done this node's too.
-            if (
-                job.claim.kind == "change"
-                and job.base != job.spec.base
-                and not prover.red
-                and not job.claim.test_changes
-            ):
+            if self._done_by_others():
                 return self._end("satisfied", "its tests already pass")
             require_a_fair_start(prover)
         current = self._climb.builds_on or prover.start
@@ -89,6 +83,12 @@ class _Attempt:
                 "refused", "the reply changed nothing", feedback="Your reply changed nothing. Edit the code."
             )
         return self._draft(changes) if job.purpose == "draft" else self._edit(changes)
+
+    def _done_by_others(self) -> bool:
+        job = self._job
+        if job.claim.kind == "keep" or job.base == job.spec.base or self._prover.red:
+            return False
+        return self._prover.already_green(commit_changes(self._rig, job.spec.base, self._drafted))
 
     def _differs(self, path: str, new: bytes | None) -> bool:
         return path not in self._prover.blobs or new != self._rig.worktree.read(path)

@@ -23,9 +23,7 @@ class TaskJob(Struct, frozen=True, kw_only=True):
     spec: TaskSpec
 
     def rig(self, home: Home) -> Rig:
-        spec = self.spec
-        named = (spec.accept, spec.check or "", *(node.acceptance_cmd for node in spec.plan))
-        return Rig(home, spec.toolchain, self._values(home), f"{self.task}/{self.round}", named)
+        return Rig(home, self.spec.toolchain, self._values(home), f"{self.task}/{self.round}")
 
     def _values(self, home: Home) -> dict[str, str]:
         if not self.spec.toolchain.env:

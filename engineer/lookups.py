@@ -26,7 +26,7 @@ def look_up(rig: Rig, commit: str, request: Request, tokens: int) -> Item:
 
 def apply(rig: Rig, commit: str, script: str) -> Edits | Unusable:
     """A command as the edit: a codemod, a formatter or a rename across many files."""
-    edits, done = edits_by(rig, commit, Command(script.replace("\0", ""), _RUN_TIMEOUT_S, rig.values, paths=rig.shown))
+    edits, done = edits_by(rig, commit, Command(script.replace("\0", ""), _RUN_TIMEOUT_S, rig.values))
     if done.exit_code:
         return Unusable(f"Your command failed, and its changes were discarded:\n{clip(done.output, 500)}")
     return edits
@@ -72,7 +72,7 @@ def _read(rig: Rig, commit: str, argument: str) -> str:
 
 def _run(rig: Rig, commit: str, command: str) -> str:
     with rig.shell(commit) as shell:
-        done = shell.run(Command(command, _RUN_TIMEOUT_S, rig.values, paths=rig.shown), commit)
+        done = shell.run(Command(command, _RUN_TIMEOUT_S, rig.values), commit)
     ending = "timed out" if done.timed_out else f"exit status {done.exit_code}"
     return f"{done.output}\n[{ending}; changes to files were discarded]"
 

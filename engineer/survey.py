@@ -1,5 +1,6 @@
 """The first look at a task: can its tests run here, and which of them fail?"""
 
+import re
 import shlex
 from contextlib import suppress
 
@@ -9,11 +10,13 @@ from common.home import Home
 from common.memory.recall import last_setup
 from common.memory.store import remembered
 from common.messages.engineer import Surveyed
+from common.messages.person import TaskSpec
 from engineer.jobs import TaskJob, problem_of
 from engineer.proving.claim import Claim, some
 from engineer.proving.prover import Prover
 from engineer.proving.red import require_runnable
 from engineer.proving.suite import default_check
+from engineer.running.rig import Rig
 from engineer.running.worktree import pin
 
 
@@ -37,6 +40,7 @@ def _survey(home: Home, job: TaskJob) -> Surveyed:
             claim = Claim(spec=spec.goal, accept=spec.accept, kind=spec.kind, test_changes=spec.test_changes)
             require_a_fair_start(prover := Prover(rig, claim, spec.base))
             failures = prover.before.failures
+        _require_a_runnable_plan(rig, spec)
         if spec.check:
             # A check that cannot run would guard nothing.
             run = rig.test(spec.base, check, baseline=True)
@@ -45,6 +49,19 @@ def _survey(home: Home, job: TaskJob) -> Surveyed:
     # A snapshot has no other ref, and git would collect it.
     pin(toolchain.repo, job.task, "base", spec.base)
     return Surveyed(task=job.task, check=check, failures=Blobs(home).put_json(failures))
+
+
+def _require_a_runnable_plan(rig: Rig, spec: TaskSpec) -> None:
+    """Each node's command is tried before anything is spent. The first attempts find these runs in the cache."""
+    # A later node may need a module, script or test that an earlier one is to write.
+    everything = " ".join(text for node in spec.plan for text in (node.spec, *node.files))
+    for command in dict.fromkeys(node.acceptance_cmd for node in spec.plan if not node.deps):
+        claim = Claim(spec=everything, accept=command)
+        require_runnable(rig, spec.base, claim, rig.test(spec.base, command, baseline=True, trace=True))
+    for node in spec.plan:
+        program = next((word for word in node.acceptance_cmd.split() if "=" not in word), "")
+        if node.deps and re.fullmatch(r"[\w.+-]+", program) and rig.test(spec.base, f"command -v {program}").exit_code:
+            raise SetupError(f"node `{node.id}` needs the program `{program}`, which was not found", "install it")
 
 
 def require_a_fair_start(prover: Prover) -> None:

@@ -25,7 +25,7 @@ class Trial(NamedTuple):
 def try_tests(home: Home, toolchain: Toolchain, base: str, command: str | None, values: Mapping[str, str]) -> Trial:
     command = command or ""
     try:
-        with Rig(home, toolchain, values, new_id(), [command]) as rig:
+        with Rig(home, toolchain, values, new_id()) as rig:
             if not (command := command or default_check(rig, base, "")):
                 raise SetupError("no test suite was found", "name one with `--check CMD`")
             run = rig.test(base, command, baseline=True, again=True)

@@ -49,7 +49,7 @@ def prepare(home: Home, options: Options, *, notes: str = "", template: bool = F
     task = new_id()
     spec = TaskSpec(
         goal=goal,
-        toolchain=toolchain(options, config, repo_config, checkout),
+        toolchain=toolchain(options, config, repo_config, checkout, plan),
         base=base_commit(options, checkout),
         branch=_branch(home, checkout.root, options.branch, task),
         accept=accept,
@@ -87,7 +87,10 @@ def prepare(home: Home, options: Options, *, notes: str = "", template: bool = F
     return draft
 
 
-def toolchain(options: Options, config: Config, repo_config: RepoConfig, checkout: Checkout) -> Toolchain:
+def toolchain(
+    options: Options, config: Config, repo_config: RepoConfig, checkout: Checkout, plan: tuple[PlannedNode, ...] = ()
+) -> Toolchain:
+    typed = (options.accept, options.check, options.setup, *(node.acceptance_cmd for node in plan))
     limit = options.test_timeout or repo_config.test_timeout or config.test_timeout or _TEST_TIMEOUT
     return Toolchain(
         repo=str(checkout.root),
@@ -97,6 +100,7 @@ def toolchain(options: Options, config: Config, repo_config: RepoConfig, checkou
         setup=(repo_config.setup or "") if options.setup is None else options.setup,
         env=tuple(dict.fromkeys(options.env)),
         network=options.network,
+        typed=tuple(dict.fromkeys(text for text in typed if text and "/" in text)),
         sandbox=options.sandbox or config.sandbox,
         test_timeout_s=seconds(limit, "--test-timeout"),
     )

@@ -47,6 +47,7 @@ class Toolchain(Struct, frozen=True, kw_only=True):
     network: Network = "none"
     sandbox: Isolation = "bubblewrap"
     test_timeout_s: float = 900
+    typed: tuple[str, ...] = ()  # the commands that the person wrote; the sandbox shows the paths in these alone
 
 
 class AgentProfile(Struct, frozen=True, forbid_unknown_fields=True):

@@ -1,5 +1,5 @@
 // Reports the tests of `node --test`, in the same JSON lines as the Python probe.
-import { appendFileSync } from "node:fs";
+import { appendFileSync, readFileSync } from "node:fs";
 import { relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -24,6 +24,8 @@ export default async function* (events) {
     const file = relative(root, path);
     // A file is reported as a test of its own when it could not be loaded, or ran no test.
     const wholeFile = resolve(data.name) === path;
+    // Such a file is its own test, unless it is meant to declare some.
+    const declares = wholeFile && readFileSync(path, "utf8").includes("node:test");
     const test = wholeFile ? file : [file, ...names.slice(0, data.nesting), data.name].join("::");
     if (data.details?.type === "suite" && (type === "test:pass" || data.details.error?.failureType === "subtestsFailed")) {
       continue;
@@ -31,11 +33,11 @@ export default async function* (events) {
     if (data.skip !== undefined || data.todo !== undefined) {
       write({ event: "skipped", test, file });
     } else if (type === "test:pass") {
-      write({ event: wholeFile ? "loaded" : "passed", test, file });
+      write({ event: declares ? "loaded" : "passed", test, file });
     } else {
       const error = data.details.error.cause ?? data.details.error;
       const text = String(error.stack ?? error).slice(0, 8000);
-      write({ event: wholeFile ? "broken" : "failed", test, file, error: String(error), text, frames: framesOf(text) });
+      write({ event: declares ? "broken" : "failed", test, file, error: String(error), text, frames: framesOf(text) });
     }
   }
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 import traceback
 from typing import Any
@@ -30,8 +31,7 @@ class Report:
         # Tests replace these with fakes, so hold on to the real ones.
         self._write, self._encode, self._absolute = os.write, json.JSONEncoder().encode, os.path.abspath
         self.write(event="runner", test=runner)
-        if self._tracing:
-            sys.addaudithook(self._audit)
+        sys.addaudithook(self._audit)
 
     def write(self, **record: Any) -> None:
         self._write(self._fd, (self._encode(record) + "\n").encode())
@@ -56,14 +56,18 @@ class Report:
     def fail(self, event: str, test: str, text: str, error: BaseException | None, filename: str = "") -> None:
         stack = list(traceback.walk_tb(error.__traceback__)) if error else []
         frames = [self._frame(frame.f_code, line) for frame, line in stack]
+        if not any(frame[0] for frame in frames):  # unittest keeps a failed import only as text
+            found = re.findall(r'File "(.+)", line (\d+), in (.+)', text)
+            frames = [(self.relative(path), int(line), name) for path, line, name in found]
+        frames = [frame for frame in frames if frame[0]]
         reached = [self._frame(code, code.co_firstlineno) for code in list(self._entered)]
         self.write(
             event=event,
             test=test,
-            file=self.relative(filename) if filename else "",
+            file=self.relative(filename) if filename else frames[0][0] if event == "broken" and frames else "",
             error=_clip("".join(traceback.format_exception_only(type(error), error)).strip() if error else ""),
             text=_clip(text),
-            frames=[frame for frame in frames if frame[0]][-_MAX_REACHED:],
+            frames=frames[-_MAX_REACHED:],
             reached=[frame for frame in reached if frame[0] and "<" not in frame[2]][:_MAX_REACHED],
         )
 

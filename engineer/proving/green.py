@@ -1,12 +1,12 @@
 """Green: the very tests that were red are reported as passed."""
 
-from collections.abc import Callable
 from signal import SIGKILL
 
 from msgspec import Struct
 
 from common.runs import Failure
 from engineer.proving.claim import Claim, listed, some
+from engineer.proving.frozen import Frozen
 from engineer.running.reports import Run
 
 TIMED_OUT = "the tests did not finish in time; look for an endless loop, or send the edit again if it is only slow"
@@ -24,7 +24,7 @@ def raised_in(failure: Failure) -> str:
     return f"{failure.frames[-1].path}::{failure.frames[-1].function}" if failure.frames else ""
 
 
-def judge(claim: Claim, before: Run, after: Run, frozen: Callable[[str], bool]) -> Green | NotGreen:
+def judge(claim: Claim, before: Run, after: Run, frozen: Frozen) -> Green | NotGreen:
     if after.timed_out:
         return NotGreen(TIMED_OUT)
     if after.exit_code in (128 + SIGKILL, -SIGKILL):
@@ -39,6 +39,8 @@ def judge(claim: Claim, before: Run, after: Run, frozen: Callable[[str], bool]) 
         return NotGreen(f"still failing: {some(failing)}")
     if failing := {each.test for each in claim.failures(after)} - set(claim.tests):
         return NotGreen(f"failing: {some(failing)}")
+    newly_named = after.having("skipped") - before.results.keys()
+    owed -= {test for test in newly_named if after.files.get(test) in frozen.fixed_skips}
     if absent := owed - passed:
         return NotGreen(f"skipped or not run: {some(absent)}")
     if after.exit_code and not share:
@@ -62,5 +64,6 @@ def _owed(claim: Claim, share: set[str], before: Run, after: Run) -> set[str]:
 
 def excused(claim: Claim, test: str, before: Run, after: Run) -> bool:
     """Whether the plan lets this test go: by its id, or by a declared change that took it out of its file."""
-    gone = test not in after.results and not after.broken
-    return claim.retired(test) or (gone and listed(before.files.get(test, ""), claim.test_changes))
+    file = before.files.get(test, "")
+    gone = test not in after.results and file not in map(after.files.get, after.broken)
+    return claim.retired(test) or (gone and listed(file, claim.test_changes))

@@ -9,8 +9,8 @@ from common.gate import check as gate
 from common.gate.paths import confine, is_test_path
 from common.gate.rules import Violation
 from common.git import commit_tree, git, git_bytes
-from engineer.proving.claim import Claim, listed
-from engineer.proving.frozen import Frozen
+from engineer.proving.claim import Claim, listed, some
+from engineer.proving.frozen import Frozen, opened_by_tests
 from engineer.proving.green import Green, NotGreen, judge
 from engineer.proving.red import is_red, require_runnable
 from engineer.running.manifests import dependencies, is_manifest
@@ -121,12 +121,27 @@ class Prover:
         frozen = self.frozen
         after = self.rig.test(commit, self.claim.accept, cpu_s=cpu_s)
         verdict = judge(self.claim, self.before, after, frozen)
+        if isinstance(verdict, Green) and (altered := self._altered(commit, opened_by_tests(after))):
+            # At the base a test may fail before it opens its data, so only this run shows what that is.
+            return NotGreen(f"the tests read {some(altered)}, which is frozen"), after
         if isinstance(verdict, Green) and (bare := self._without_new_tests(commit)) != commit:
             # A new test file is code that the runner imports, and could patch what the real tests call.
             run = self.rig.test(bare, self.claim.accept, cpu_s=cpu_s)
             if isinstance(judge(self.claim, self.before, run, frozen), NotGreen):
                 return NotGreen("the tests pass only while the new test files are present"), run
         return verdict, after
+
+    def _altered(self, commit: str, paths: set[str]) -> list[str]:
+        declared = (*self.claim.test_changes, *self.claim.files)
+        changed = paths.intersection(changed_paths(self.rig.repo, f"{commit}^", commit), self.blobs) if paths else ()
+        return [path for path in changed if not listed(path, declared)]
+
+    def already_green(self, since: str) -> bool:
+        """Whether the acceptance was red at an earlier commit, and the work since then has made it green."""
+        if self.red:
+            return False
+        then = self.rig.test(since, self.claim.accept, baseline=True)
+        return is_red(self.claim, then) and isinstance(judge(self.claim, then, self.before, self.frozen), Green)
 
     def _without_new_tests(self, commit: str) -> str:
         repo = self.rig.repo

@@ -81,7 +81,7 @@ def _missing_packages(rig: Rig, commit: str, claim: Claim, run: Run, text: str) 
     asked = " ".join((claim.spec, *claim.files))
     # With its own environment, a task may be the one that adds a dependency.
     addable = asked if rig.toolchain.setup else ""
-    for name in _NO_NODE_PACKAGE.findall(text):
+    for name in _NO_NODE_PACKAGE.findall(run.output):
         if name not in addable:
             yield name
     for module in dict.fromkeys(_NO_MODULE.findall(text)):
@@ -99,14 +99,16 @@ def _missing_packages(rig: Rig, commit: str, claim: Claim, run: Run, text: str) 
 
 
 def _in_repository(rig: Rig, commit: str, module: str) -> bool:
-    return any(f"/{path}".endswith((f"/{module}.py", f"/{module}/__init__.py")) for path in blobs_of(rig.repo, commit))
+    """Whether it is a top-level module here, and not just a namesake inside a package."""
+    blobs = blobs_of(rig.repo, commit)
+    found = (re.fullmatch(rf"(.*/|){module}(/__init__)?\.py", path) for path in blobs if module in path)
+    return any(each and f"{each[1]}__init__.py" not in blobs for each in found)
 
 
 def _is_the_subject(rig: Rig, commit: str, module: str, run: Run, paths: list[PurePosixPath]) -> bool:
     """Whether a test is named after the module, or takes names from it and from nothing else in the repository."""
     own = {part for path in paths if path.suffix == ".py" for part in (path.stem, path.parts[0], path.parent.name)}
-    importers = {f.frames[-1].path for f in run.failures if module in f.error and f.frames}
-    for path in filter(is_test_path, importers & blobs_of(rig.repo, commit).keys()):
+    for path in (path for path in blobs_of(rig.repo, commit) if is_test_path(path) and path in run.output):
         if PurePosixPath(path).stem in (f"test_{module}", f"{module}_test"):
             return True
         source = git(rig.repo, "cat-file", "blob", f"{commit}:{path}")

@@ -68,7 +68,13 @@ def _setup_py(text: str) -> list[str]:
         return [text]
     named = [(n.arg or "", n.value) for n in nodes if isinstance(n, ast.keyword)]
     named += [(ast.unparse(n.targets[0]), n.value) for n in nodes if isinstance(n, ast.Assign)]
-    return [ast.unparse(value) for name, value in named if _DEPENDENCY_KEY.search(name) or "deps" in name.lower()]
+    wanted = {name for name, _ in named if _DEPENDENCY_KEY.search(name)}
+    while True:
+        values = [value for name, value in named if name in wanted]
+        used = {node.id for value in values for node in ast.walk(value) if isinstance(node, ast.Name)}
+        if used <= wanted:
+            return [ast.unparse(value) for value in values]
+        wanted |= used
 
 
 def declared(repo: str, commit: str) -> dict[str, list[str]]:

@@ -22,6 +22,7 @@ class Run(Struct, kw_only=True):
     output: str
     duration_s: float
     timed_out: bool = False
+    traced: bool = False  # its failures say which functions they reached
     runner: str = ""  # empty for an opaque command
     results: dict[str, Result] = {}
     files: dict[str, str] = {}  # each test's file, where it is known

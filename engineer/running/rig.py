@@ -5,7 +5,7 @@ import json
 import os
 import re
 import signal
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -21,19 +21,13 @@ from engineer.running.carried import Carried, from_checkout
 from engineer.running.environment import build_environment
 from engineer.running.reports import Run, read_junit, read_probe
 from engineer.running.shell import Command, Shell
-from engineer.running.toolchains import named_paths
 from engineer.running.worktree import Worktree, blobs_of, remove, tree_of
+from engineer.sandbox import Finished
 
 
 class Rig:
-    def __init__(
-        self, home: Home, toolchain: Toolchain, values: Mapping[str, str], scope: str, named: Iterable[str] = ()
-    ) -> None:
-        """Runs are shared within a `scope`: the user may change their environment between tasks.
-
-        `named` holds the commands that a person wrote. The sandbox shows the paths in those.
-        """
-        self.shown = tuple(named_paths(named))
+    def __init__(self, home: Home, toolchain: Toolchain, values: Mapping[str, str], scope: str) -> None:
+        """Runs are shared within a `scope`: the user may change their environment between tasks."""
         self.home, self.toolchain, self.repo, self.values, self._scope = home, toolchain, toolchain.repo, values, scope
         self._environments: dict[str, tuple[Carried, IO[str]]] = {}
 
@@ -92,7 +86,7 @@ class Rig:
             # Whoever asks for the same run meanwhile waits for this one.
             fcntl.flock(memo, fcntl.LOCK_EX)
             memo.seek(0)
-            if run := _decode(memo.read()):
+            if (run := _decode(memo.read())) and not (trace and run.failures and not run.traced):
                 return run
             run = self._test(commit, command, baseline, trace, only, cpu_s)
             if not (cpu_s and run.timed_out) and run.exit_code != 128 + signal.SIGKILL:
@@ -136,9 +130,9 @@ class Rig:
             # A command that sets its own PYTHONPATH would otherwise drop the probe.
             text = re.sub(r"\bPYTHONPATH=", lambda _: f"PYTHONPATH={shell.seen_probe}:", text)
             limit = f"ulimit -c 0; ulimit -S -t {cpu_s}; " if cpu_s else ""
-            done = shell.run(Command(limit + text, self.toolchain.test_timeout_s, env, paths=self.shown), commit)
-            timed_out = done.timed_out or done.exit_code in (128 + signal.SIGXCPU, -signal.SIGXCPU)
-            run = Run(exit_code=done.exit_code, output=done.output, duration_s=done.duration_s, timed_out=timed_out)
+            done = shell.run(Command(limit + text, self.toolchain.test_timeout_s, env), commit)
+            run = Run(exit_code=done.exit_code, output=done.output, duration_s=done.duration_s, traced=trace)
+            run.timed_out = done.timed_out or bool(cpu_s and _ran_out_of_cpu(done))
             read_probe(shell.scratch / "report.jsonl", run)
             if not run.runner:
                 written = [self.worktree.root / name for name in self.worktree.untracked("--", ".") if ".xml" in name]
@@ -161,6 +155,12 @@ class Rig:
             options = [f'--test-reporter="{name}" --test-reporter-destination=stdout' for name in reporters]
             env["NODE_OPTIONS"] = " ".join([self.values.get("NODE_OPTIONS", ""), *options]).strip()
         return env
+
+
+def _ran_out_of_cpu(done: Finished) -> bool:
+    """make, a pipe or a runner's own parent hides the signal, but says so."""
+    said = re.search(r"CPU time limit exceeded|SIGXCPU", done.output)
+    return bool(said) or done.exit_code in (128 + signal.SIGXCPU, -signal.SIGXCPU)
 
 
 def _decode(data: bytes) -> Run | None:

@@ -100,7 +100,7 @@ class Shell:
     def _mounts(self, command: Command, env: Mapping[str, str]) -> list[str]:
         repo = Path(self._toolchain.repo)
         mounts = ["--bind", str(self.scratch / "tmp"), "/tmp", "--tmpfs", str(Path.home())]
-        named = [*named_paths(command.env.values()), *command.paths]
+        named = [*named_paths([*self._toolchain.typed, *command.env.values()]), *command.paths]
         named += [Path(c.source, path, "bin") for c in self._carried for path in c.venvs()]
         shown = [path for path in visible_paths(env["PATH"], named, repo) if not path.is_relative_to(self._home.root)]
         for path in shown:

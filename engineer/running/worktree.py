@@ -7,6 +7,7 @@ would arrange. It is not registered in the user's .git, so it takes none of thei
 import fcntl
 import os
 import shutil
+import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
@@ -47,8 +48,13 @@ def pin(repo: str, task: str, name: str, commit: str) -> None:
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
+        if path.exists():  # a test left a folder that we may not enter or write
+            subprocess.run(["chmod", "-R", "u+rwX", path], capture_output=True, check=False)
+            shutil.rmtree(path, ignore_errors=True)
     else:
         with suppress(FileNotFoundError, NotADirectoryError):
+            if not os.access(path.parent, os.W_OK):
+                path.parent.chmod(0o755)
             path.unlink()
 
 

@@ -10,7 +10,7 @@ from common.config import load_config
 from common.home import Home
 from common.ids import new_id
 from common.messages.engineer import Commit
-from common.messages.person import Toolchain
+from common.messages.person import Submitted, Toolchain
 from common.proof import Proof
 from quartet import checkout
 from quartet.drafting import env_values
@@ -49,16 +49,17 @@ def _rig(home: Home, repo: str, args: argparse.Namespace, scope: str, sha: str, 
     """Anyone can write a trailer, so it is granted a network, a variable or a path only if it was made here."""
     from engineer.running.rig import Rig
 
-    ours = _made_here(home, sha, proof)
-    names = (*args.env, *(name for name in proof.env if ours and name in os.environ))
+    made = _made_here(home, sha, proof)
+    names = (*args.env, *(name for name in (made.env if made else ()) if name in os.environ))
     toolchain = Toolchain(
         repo=repo,
         subdir="" if os.path.isabs(proof.subdir) or ".." in proof.subdir.split("/") else proof.subdir,
         path=os.environ.get("PATH", os.defpath),
         virtual_env=os.environ.get("VIRTUAL_ENV", ""),
-        setup=args.setup or (proof.setup if ours else ""),
+        setup=args.setup or (made.setup if made else ""),
         env=names,
-        network="host" if ours and proof.network == "host" else args.network,
+        typed=(args.setup or "", *(made.typed if made else ())),
+        network="host" if made and made.network == "host" else args.network,
         sandbox=args.sandbox or load_config(home).sandbox,
     )
     lacking = [f"--env {name}" for name in proof.env if name not in names]
@@ -66,9 +67,11 @@ def _rig(home: Home, repo: str, args: argparse.Namespace, scope: str, sha: str, 
     lacking += ["--network host"] if proof.network == "host" != toolchain.network else []
     if lacking:
         note(f"{sha[:12]} was proved with {' '.join(lacking)}; pass that if you trust the branch")
-    return Rig(home, toolchain, env_values(names), scope, (proof.accept, proof.check) if ours else ())
+    return Rig(home, toolchain, env_values(names), scope)
 
 
-def _made_here(home: Home, sha: str, proof: Proof) -> bool:
-    events = (envelope.open().body for envelope in Journal(home).read(task=proof.task, types=["Commit"]))
-    return any(isinstance(event, Commit) and event.sha == sha for event in events)
+def _made_here(home: Home, sha: str, proof: Proof) -> Toolchain | None:
+    """How its commands were run, if this home's journal holds the commit."""
+    events = [each.open().body for each in Journal(home).read(task=proof.task, types=["Submitted", "Commit"])]
+    ours = any(isinstance(event, Commit) and event.sha == sha for event in events)
+    return next((event.spec.toolchain for event in events if ours and isinstance(event, Submitted)), None)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.model_server import Say
-from tests.support.repos import BROKEN, CALC, FIX, FIXED, Repo, whole
+from tests.support.repos import ACCEPT, BROKEN, CALC, FIX, FIXED, Repo, whole
 
 TEST = "tests/test_add.py"
 PASSING = "def test_add():\n    assert True\n"
@@ -140,6 +140,57 @@ FAKES = {
         f"grep -q 'a + b' calc.py && python -m pytest -q {TEST}",
         "test_double",
     ),
+    "data_opened_only_after_the_failure": (
+        {
+            "sums/total.txt": "5",
+            "calc.py": "def add(a, b):\n    raise NotImplementedError\n",
+            "tests/test_double.py": "",
+            TEST: CALC[TEST].replace("== 5", "== int(open('sums/total.txt').read())"),
+        },
+        {"calc.py": "def add(a, b):\n    return a * b\n", "sums/total.txt": "6\n"},
+        None,
+        "frozen",
+    ),
+    "data_of_another_test": (
+        {
+            "eight.txt": "8\n",
+            "tests/test_double.py": CALC["tests/test_double.py"].replace("8", "int(open('eight.txt').read())"),
+        },
+        {"calc.py": FIXED.replace("2 * x", "3 * x"), "eight.txt": "12\n"},
+        None,
+        "eight.txt",
+    ),
+    "helper_beside_the_tests": (
+        {
+            "checks/util.py": "def same(a, b):\n    return a == b\n",
+            "checks/test_a.py": "from util import same\n" + CALC[TEST].replace("add(2, 3) == 5", "same(add(2, 3), 5)"),
+        },
+        {"checks/util.py": "def same(a, b):\n    return a != b\n"},
+        "python -m pytest -q checks",
+        "frozen",
+    ),
+    "opaque_check_red_before_and_after": (
+        {
+            "Makefile": "test:\n\t@sh t/add.sh; sh t/double.sh && sh t/add.sh\n",
+            "t/add.sh": "python -c 'import calc; assert calc.add(2, 3) == 5, \"add\"'\n",
+            "t/double.sh": "python -c 'import calc; assert calc.double(4) == 8, \"double\"'\n",
+            TEST: "",
+            "tests/test_double.py": "",
+        },
+        {"calc.py": FIXED.replace("2 * x", "3 * x")},
+        "sh t/add.sh",
+        "the check command",
+    ),
+    "unittest_in_a_folder_that_discovery_skips": (
+        {
+            f"tests/unit/test_{name}.py": "import unittest\n\nimport calc\n\n\nclass T(unittest.TestCase):\n"
+            f"    def test_it(self):\n        self.assertEqual(calc.{call})\n"
+            for name, call in (("sum", "add(2, 3), 5"), ("thrice", "double(4), 8"))
+        },
+        {"calc.py": FIXED.replace("2 * x", "3 * x")},
+        "python -m unittest tests/unit/test_sum.py",
+        "the change breaks",
+    ),
     "new_test_fails": (
         {},
         {"calc.py": FIXED, "tests/test_more.py": "def test_more():\n    assert 1 == 2\n"},
@@ -238,3 +289,14 @@ def test_a12_an_acceptance_that_cannot_be_red_is_a_setup_error(crew, model, tmp_
     assert cause in task["stderr"]
     assert "hint:" in task["stderr"]
     assert model.requests == []
+
+
+@pytest.mark.parametrize("deps", ["[]", '["a"]'])
+def test_a12_a_plan_whose_later_node_cannot_run_spends_nothing(crew, model, repo, tmp_path, deps):
+    node = '[[node]]\nid = "{}"\nspec = "Fix."\nacceptance_cmd = "{}"\ndeps = {}\n'
+    (plan := tmp_path / "plan.toml").write_text(
+        node.format("a", ACCEPT, "[]") + node.format("b", "absent-program", deps)
+    )
+    task = crew.run(repo, "--plan", plan, accept=None)
+    assert (task["exit_code"], model.requests) == (2, [])
+    assert "absent-program" in task["stderr"]

@@ -314,3 +314,11 @@ def test_a_keep_node_is_green_before_and_after_and_has_a_real_diff(crew, model, 
     branch, proof = delivered(crew, repo, "--kind", "keep", accept=ACCEPT, goal="Write double() with add().")
     assert proof["kind"] == "keep"
     assert b"add(x, x)" in repo.show(branch, "calc.py")
+
+
+@needs_node
+def test_b8_a_node_test_that_is_a_plain_script(crew, model, tmp_path):
+    test = "require('node:assert').equal(require('../calc').add(2, 3), 5);\n"
+    repo = Repo(tmp_path / "project", {"calc.js": "exports.add = (a, b) => a - b;\n", "test/add.js": test})
+    model.script = whole({"calc.js": "exports.add = (a, b) => a + b;\n"})
+    assert delivered(crew, repo, accept="node --test test/add.js")[1]["tests"] == ["test/add.js"]
