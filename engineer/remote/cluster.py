@@ -57,9 +57,10 @@ def _connect(settings: RaySettings) -> None:
 
     try:
         ray.init(settings.address, log_to_driver=False, logging_level="error")
-    except ConnectionAbortedError as error:  # the head starts a process for each client, and now and then that fails
-        raise Lost(_gist(error)) from error
     except Exception as error:  # Ray's client raises its own, gRPC's and the built-in kinds
+        # The head starts a process for each client, and now and then that fails. A silent head was retried by Ray.
+        if isinstance(error, ConnectionError) and "connection timeout" not in str(error):
+            raise Lost(_gist(error)) from error
         message = f"cannot use the Ray cluster at {settings.address}: {_gist(error)}"
         raise Unavailable(message, f"check the address, the token and the versions ({_GUIDE})") from None
 

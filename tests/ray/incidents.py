@@ -158,7 +158,7 @@ def test_the_head_fails_to_start_its_process_for_a_client(cluster, crew, repo):
     os.kill(until(lambda: servers() - earlier).pop(), signal.SIGKILL)
     ended = crew.wait(task)
     assert (ended["state"], ended["nodes"][0]["attempts"]) == ("done", 1), ended
-    assert "ray_client_server" in log_of(crew)
+    assert "lost its Ray actor" in log_of(crew)
 
 
 def test_a_node_without_quartet_says_so(cluster, tmp_path, model, repo):
