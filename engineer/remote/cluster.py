@@ -17,6 +17,8 @@ from engineer.remote.node import Actor
 Call = Callable[..., bytes]
 
 _GUIDE = "deploy/ray/README.md"
+# Only their words tell these from a passing fault: a head that Ray has already retried, and a refused token.
+_LASTING = ("connection timeout", "authentication token")
 
 
 class Lost(Exception):
@@ -58,8 +60,8 @@ def _connect(settings: RaySettings) -> None:
     try:
         ray.init(settings.address, log_to_driver=False, logging_level="error")
     except Exception as error:  # Ray's client raises its own, gRPC's and the built-in kinds
-        # The head starts a process for each client, and now and then that fails. A silent head was retried by Ray.
-        if isinstance(error, ConnectionError) and "connection timeout" not in str(error):
+        # The head starts a process for each client, and now and then that fails.
+        if isinstance(error, ConnectionError) and not any(words in str(error) for words in _LASTING):
             raise Lost(_gist(error)) from error
         message = f"cannot use the Ray cluster at {settings.address}: {_gist(error)}"
         raise Unavailable(message, f"check the address, the token and the versions ({_GUIDE})") from None
