@@ -183,12 +183,12 @@ FAKES = {
     ),
     "unittest_in_a_folder_that_discovery_skips": (
         {
-            f"tests/unit/test_{name}.py": "import unittest\n\nimport calc\n\n\nclass T(unittest.TestCase):\n"
+            f"checks/unit/test_{name}.py": "import unittest\n\nimport calc\n\n\nclass T(unittest.TestCase):\n"
             f"    def test_it(self):\n        self.assertEqual(calc.{call})\n"
             for name, call in (("sum", "add(2, 3), 5"), ("thrice", "double(4), 8"))
         },
         {"calc.py": FIXED.replace("2 * x", "3 * x")},
-        "python -m unittest tests/unit/test_sum.py",
+        "python -m unittest checks/unit/test_sum.py",
         "the change breaks",
     ),
     "new_test_fails": (
