@@ -96,7 +96,7 @@ def _plan(task: Task) -> list[Move]:
             validate(spec.plan, findings=task.findings)
         except SetupError as error:
             return [endings.with_problem(task, Problem(error.message, error.hint, error.exit_code))]
-        return [*nodes.from_plan(task, spec.plan), Planned(task=task.id)]
+        return [*nodes.from_plan(task, spec.plan), *nodes.closing(task), Planned(task=task.id)]
     if not spec.accept:
         return [Work(task.id, "plan", f"{task.round}.{task.epoch}.{len(task.rejections)}")]
     if task.survey.failures and spec.kind == "change":

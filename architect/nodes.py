@@ -49,6 +49,20 @@ def whole(task: Task, name: str = "main", deps: Iterable[str] = ()) -> TaskNode:
     return from_plan(task, [PlannedNode(name, goal, spec.accept, tuple(deps), kind=spec.kind)])[0]
 
 
+def closing(task: Task) -> list[TaskNode]:
+    """The node that holds a person's plan to the task's own acceptance, unless its last node already does."""
+    plan = task.spec.plan
+    needed = {dep for node in plan for dep in node.deps}
+    last = [node for node in plan if node.id not in needed]
+    if not task.spec.accept or [node.acceptance_cmd for node in last] == [task.spec.accept]:
+        return []
+    name, taken = "all-tests", {node.id for node in plan}
+    while name in taken:
+        name += "-too"
+    # A `keep` node would have to make an edit. This one makes one only if the acceptance is red.
+    return [replace(whole(task, name, (node.id for node in last)), kind="change")]
+
+
 def from_plan(task: Task, plan: Iterable[PlannedNode]) -> list[TaskNode]:
     findings = tuple(task.findings)[:FINDINGS_CITED]
     return [

@@ -169,3 +169,14 @@ def test_an_acceptance_becomes_one_node_with_the_findings_attached():
     plan = world.named(task, "main").plan
     assert (plan.spec, plan.acceptance_cmd, plan.findings, plan.files) == ("Fix it.", "make test", ("abc",), ())
     assert world.running(task) == ["main"] and not world.work and not task.approval
+
+
+def test_a_plan_is_not_done_until_the_tasks_own_acceptance_is_green():
+    world = World()
+    task = world.submit(node("a"), node("all-tests", "a"), accept="everything", kind="keep")
+    world.finish(task, "a", "all-tests")
+    last = world.named(task, "all-tests-too").plan
+    assert (world.running(task), last.acceptance_cmd, last.kind) == ([last.name], "everything", "change")
+    world.end(task, last.name, "satisfied")
+    assert task.state == "done"
+    assert len(world.submit(node("a"), node("b", "a"), accept="test b").nodes) == 2
