@@ -144,7 +144,7 @@ def _take(task: Task, moves: list[Move], wanted: dict[str, Work]) -> list[Messag
             wanted[move.key] = move
         elif not result.problem:
             messages += result.steps
-        elif not task.merging:
+        elif not task.landing:
             messages.append(endings.with_problem(task, result.problem))
     return messages
 

@@ -13,9 +13,9 @@ def cut_short(task: Task, now: float) -> TaskEnded | None:
     if task.cancelled:
         return TaskEnded(task=task.id, state="cancelled", reason="cancelled by the user", exit_code=1)
     # Proved work lands first, and calls that were granted are used.
-    if task.problem and not task.merging:
+    if task.problem and not task.landing:
         return with_problem(task, task.problem)
-    if task.exhausted and not (task.running or task.merging) and (_left(task) or not task.planned):
+    if task.exhausted and not (task.running or task.landing) and (_left(task) or not task.planned):
         return _unfinished(task, task.exhausted, f"`quartet retry {task.id}` goes on with a new budget")
     if time_left_s(task, now) <= 0 and (_left(task) or not task.planned):
         reason = f"the time budget of {task.spec.budget.time_s:g} s (--timeout) is spent"

@@ -35,7 +35,7 @@ def fill(tasks: list[Task], bidders: list[Frontier], machine_slots: int) -> list
 
 
 def _has_room(task: Task, used: dict[str, int]) -> bool:
-    return used[task.id] < task.spec.jobs and len(task.merging) < MAX_MERGING
+    return used[task.id] < task.spec.jobs and sum(map(task.may_land, task.merging)) < MAX_MERGING
 
 
 def _best_bid(

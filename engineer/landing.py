@@ -12,7 +12,7 @@ _STALE_LOCK_S = 1.0
 
 
 def waiting(task: Task) -> Iterator[Attempt]:
-    return (attempt for attempt in task.merging.values() if not task.nodes[attempt.grant.node].paused)
+    return (attempt for attempt in task.merging.values() if task.may_land(attempt.id))
 
 
 def last_batch_end(task: Task) -> Commit | None:
@@ -23,7 +23,7 @@ def offered_batch(task: Task) -> list[Commit]:
     """The tested commits on top of the tip, oldest first; empty if there are none, or one was withdrawn."""
     batch: list[Commit] = []
     commit = last_batch_end(task)
-    while commit and commit.attempt in task.merging and not task.nodes[commit.node].paused:
+    while commit and task.may_land(commit.attempt):
         batch.insert(0, commit)
         if commit.proof.parent == task.tip:
             return batch

@@ -117,13 +117,22 @@ class Task(Handle, kw_only=True):
     def elapsed_s(self, now: float) -> float:
         return self.clock_s + (0 if self.clock_since is None else min(max(0, now - self.clock_since), 2 * TICK_S))
 
+    def may_land(self, attempt_id: str) -> bool:
+        """Whether an attempt is in the merge queue, with no pause on it or on its node."""
+        attempt = self.merging.get(attempt_id)
+        return attempt is not None and not (attempt.paused or self.nodes[attempt.grant.node].paused)
+
+    @property
+    def landing(self) -> bool:
+        return any(self.may_land(attempt_id) for attempt_id in self.merging)
+
     @property
     def working(self) -> bool:
         """Whether its clock runs. It stops while the task waits for a person or for a slot."""
         if not self.active:
             return False
         if self.planned:
-            return bool(self.running or self.merging or self.calls)
+            return bool(self.running or self.landing or self.calls)
         return not (self.survey and any(search.paused for search in self.searches.values()))
 
     @property

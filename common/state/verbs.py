@@ -39,7 +39,8 @@ def apply_verb(task: Task, verb: person.Verb) -> None:
             for attempt in _attempts(task, handle):
                 suspend(task, attempt)
         case person.Resumed():
-            for inner in (handle, *_nodes(task, handle), *_attempts(task, handle), *_searches(task, handle)):
+            nodes = _nodes(task, handle)
+            for inner in (handle, *nodes, *(node.latest for node in nodes if node.latest), *_searches(task, handle)):
                 inner.paused = False
         case person.Cancelled():
             _cancel(task, handle)

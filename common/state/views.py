@@ -101,12 +101,14 @@ def state_of(handle: Handle) -> str:
         case Task():
             return handle.state
         case Node(state="merging"):
-            return "paused" if handle.paused else "running"
+            return "paused" if handle.paused or (handle.latest and handle.latest.paused) else "running"
         case Node():
             return "paused" if handle.paused and handle.state not in SETTLED else handle.state
         case Attempt(state="ended", result=result):
             if result is None:
                 return "cancelled"
+            if handle.paused and result.outcome == "proved":
+                return "paused"
             landed_or_may = not handle.sent_back or handle.sent_back.cause == "satisfied"
             return "done" if result.outcome in ("proved", "drafted", "satisfied") and landed_or_may else "failed"
         case Attempt():

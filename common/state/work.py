@@ -88,6 +88,7 @@ def stop(task: Task, attempt: Attempt) -> None:
     suspend(task, attempt)
     attempt.state = "ended"
     if task.merging.pop(attempt.id, None):
+        attempt.paused = False
         task.nodes[attempt.grant.node].state = "queued"
 
 
@@ -164,7 +165,7 @@ def _end_attempt(task: Task, event: engineer.AttemptEnded) -> None:
 
 def _send_back(task: Task, event: engineer.SentBack) -> None:
     attempt = task.merging.pop(event.attempt)
-    attempt.sent_back = event
+    attempt.sent_back, attempt.paused = event, False
     node = task.nodes[attempt.grant.node]
     node.state = "done" if event.cause == "satisfied" else "queued"
     # Losing a race costs no attempt. Each loss takes another node's landing, so this cannot go on for ever.

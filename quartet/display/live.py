@@ -34,8 +34,8 @@ class Footer:
             self._live.start()
         writing = {call.asked.caller: streamed.get(call_id, "") for call_id, call in task.calls.items()}
         rows = [_doing(task, each, writing) for each in islice({**task.running, **writing}, _MOST_ROWS)]
-        if task.merging:
-            rows.append(f"checking and merging {words.count(len(task.merging), 'change')}")
+        if landing := sum(map(task.may_land, task.merging)):
+            rows.append(f"checking and merging {words.count(landing, 'change')}")
         if not task.survey and task.active:
             rows.append("setting up, and running the tests at the base")
         states = Counter(node.state for node in task.nodes.values())

@@ -3,12 +3,15 @@
 import copy
 
 import pytest
+from msgspec.structs import replace
 
 from common.messages import person
 from common.messages.architect import ApprovalRequested, Planned, TaskNode
 from common.messages.scout import SearchEnded
 from common.state.verbs import apply_verb, refusal
-from tests.architect.world import World, ended, node
+from common.state.views import state_of
+from engineer.landing import offered_batch, waiting
+from tests.architect.world import PROOF, World, ended, landing, node
 
 DEPTHS = ["task", "node", "attempt"]
 
@@ -201,3 +204,17 @@ def test_a_proposal_does_nothing_before_approval_even_with_yes(world):
     assert task.approval.what == "proposal" and not task.nodes
     say(world, person.Approved, task)
     assert world.running(task) == ["a"]
+
+
+@pytest.mark.parametrize("depth", DEPTHS[1:])
+def test_paused_work_in_the_merge_queue_does_not_land_and_stops_the_clock(world, depth):
+    task = world.submit(node("a"))
+    world.end(task, "a", "proved")
+    attempt = world.named(task, "a").latest
+    commit = replace(landing(attempt)[0], proof=replace(PROOF, parent=task.tip, checked=True))
+    world.settle(commit)
+    paused = task.find(attempt.id if depth == "attempt" else attempt.grant.node)
+    say(world, person.Paused, task, paused.id)
+    assert (list(waiting(task)), offered_batch(task), task.clock_since, state_of(paused)) == ([], [], None, "paused")
+    say(world, person.Resumed, task)
+    assert (offered_batch(task), task.clock_since) == ([commit], world.now)
