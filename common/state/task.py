@@ -33,6 +33,14 @@ class Attempt(Handle, kw_only=True):
     starts: int = 0  # counts its grants; each needs a new process
     result: AttemptEnded | None = None
     sent_back: SentBack | None = None
+    lost_race: bool = False  # it was sent back only because another node landed first
+
+    @property
+    def charged(self) -> bool:
+        """Whether it counts against `--attempts`. One in flight does, until it ends otherwise."""
+        if self.result is None:
+            return self.state != "ended"
+        return self.result.outcome in ("proved", "red", "refused") and not self.lost_race
 
 
 class Node(Handle, kw_only=True):

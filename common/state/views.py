@@ -4,8 +4,6 @@ from typing import Any
 
 from common.state.task import SETTLED, Attempt, Handle, Node, Search, Task
 
-_FREE_OUTCOMES = ("error", "exhausted", "satisfied", "install")
-
 
 def task_json(task: Task) -> dict[str, Any]:
     return {
@@ -84,7 +82,7 @@ def search_json(search: Search) -> dict[str, Any]:
 
 
 def attempts_spent(node: Node) -> int:
-    return sum(not (attempt.result and attempt.result.outcome in _FREE_OUTCOMES) for attempt in node.attempts)
+    return sum(attempt.charged for attempt in node.attempts)
 
 
 def attempt_detail(attempt: Attempt) -> str:

@@ -5,8 +5,6 @@ from common.messages.base import Message
 from common.state.spending import CallEvent, abandon_calls, account
 from common.state.task import SETTLED, Attempt, Node, NodeState, Search, Task
 
-_CHARGED = ("proved", "red", "refused")
-
 
 def apply_work(task: Task, event: Message) -> None:
     if isinstance(event, CallEvent):
@@ -151,7 +149,7 @@ def _end_attempt(task: Task, event: engineer.AttemptEnded) -> None:
     stop(task, attempt)
     attempt.result = event
     node = task.nodes[attempt.grant.node]
-    node.spent += event.outcome in _CHARGED
+    node.spent += attempt.charged
     if event.outcome == "proved":
         node.state = "merging"
         task.merging[attempt.id] = attempt
@@ -169,7 +167,8 @@ def _send_back(task: Task, event: engineer.SentBack) -> None:
     node = task.nodes[attempt.grant.node]
     node.state = "done" if event.cause == "satisfied" else "queued"
     # Losing a race costs no attempt. Each loss takes another node's landing, so this cannot go on for ever.
-    node.spent -= event.cause == "conflict" and attempt.grant.base != task.tip
+    attempt.lost_race = event.cause == "conflict" and attempt.grant.base != task.tip
+    node.spent -= attempt.lost_race
     if event.cause == "error":
         task.problem = task.problem or event.problem or engineer.Problem(event.detail)
 

@@ -95,7 +95,7 @@ def test_c2_a_call_to_a_renamed_function_is_redone_on_the_new_tip(crew, model, t
     first, second = repo.commits_on("result")
     assert b"names.old" not in repo.show(first, "user.py")
     assert b"names.new()" in repo.show(second, "user.py")
-    assert by_name(task)["call"]["attempts"] == 2
+    assert len(by_name(task)["call"]["history"]) == 2
 
 
 def test_c3_two_nodes_that_edit_the_same_line_both_land(crew, model, tmp_path):

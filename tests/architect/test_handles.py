@@ -218,3 +218,15 @@ def test_paused_work_in_the_merge_queue_does_not_land_and_stops_the_clock(world,
     assert (list(waiting(task)), offered_batch(task), task.clock_since, state_of(paused)) == ([], [], None, "paused")
     say(world, person.Resumed, task)
     assert (offered_batch(task), task.clock_since) == ([commit], world.now)
+
+
+def test_the_attempts_shown_are_those_that_the_cap_counts(world):
+    task = world.submit(node("a"), node("b"), budget=budget(attempts=1))
+    first = world.named(task, "a")
+    world.end(task, "a", "blocked", detail="Which?")
+    assert attempts_spent(first) == 0
+    say(world, person.Answered, task, text="This.")
+    world.finish(task, "b")
+    world.end(task, "a", "proved")
+    world.settle(SentBack(task=task.id, attempt=first.latest.id, cause="conflict"))
+    assert (len(first.attempts), first.state, attempts_spent(first)) == (3, "running", 1)
