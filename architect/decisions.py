@@ -62,6 +62,8 @@ class Architect:
                 tick_in_s = task.clock_since + TICK_S - now
                 messages += [Ticked(task=task.id)] if tick_in_s <= 0 else []
                 decided.wake_in_s = min(decided.wake_in_s, tick_in_s, budget.time_left_s(task, now))
+            elif task.working:
+                messages.append(Ticked(task=task.id))  # the system is back, and so the clock runs again
             decided.messages += messages
         admission = self._board.standing.get("admission")
         if not isinstance(admission, AdmissionChanged) or admission.open:

@@ -16,7 +16,7 @@ from common.errors import QuartetError, SetupError
 from common.home import Home
 from common.messages.base import Message
 from common.messages.envelope import TYPES, Event
-from common.messages.sentinel import Alerted, ChildCrashed, Heartbeat, Probe
+from common.messages.sentinel import Alerted, ChildCrashed, ClockStopped, Heartbeat, Probe
 from common.state.board import Board
 from sentinel import ledger, tasks
 from sentinel.crew import Crew
@@ -106,6 +106,7 @@ class Sentinel:
         self.watchdog.stopping()
         self.errands.cancel_all(but="notify/")
         self.crew.stop(but="hub")
+        self._stop_clocks()
         self.plane.shut_down()
         deadline = time.monotonic() + _FAREWELL_S
         while time.monotonic() < deadline and (self.errands.sync() or self.errands.pidfds() or self._has_last_words()):
@@ -116,6 +117,13 @@ class Sentinel:
         if self._supervisor and self._supervisor.pid == os.getppid():
             processes.record(self.home, "supervisor", None)
         processes.record(self.home, "sentinel", None)
+
+    def _stop_clocks(self) -> None:
+        for event in self._receive(0):
+            tasks.fold(self.home, self.board, event)
+        for task in self.board.tasks.values():
+            if task.working:
+                self.bus.post(ClockStopped(task=task.id))
 
     def _has_last_words(self) -> bool:
         return bool(self.bus.unacked and processes.running(self.home, "hub"))

@@ -25,6 +25,10 @@ class Verdict(SentinelMessage, frozen=True, kw_only=True):
     reason: str = ""
 
 
+class ClockStopped(SentinelMessage, frozen=True, kw_only=True):
+    """The system is going down in good order, so a task's clock stops until its next event."""
+
+
 class AdmissionChanged(SentinelMessage, frozen=True, kw_only=True):
     open: bool
     reason: str = ""

@@ -3,6 +3,7 @@
 from common.messages.base import Message
 from common.messages.envelope import Event
 from common.messages.person import Submitted, Verb
+from common.messages.sentinel import ClockStopped
 from common.state.task import Task
 from common.state.verbs import apply_verb
 from common.state.work import apply_work
@@ -27,7 +28,7 @@ class Board:
             apply_verb(task, body)
         else:
             apply_work(task, body)
-        task.clock_since = event.time if task.working else None
+        task.clock_since = event.time if task.working and not isinstance(body, ClockStopped) else None
 
     def forget_ended(self) -> None:
         for task in [task for task in self.tasks.values() if task.ended]:

@@ -5,7 +5,7 @@ from common.messages.calls import CallGranted, ModelAsked
 from common.messages.engineer import Problem, SentBack
 from common.messages.person import Cancelled, Paused, Resumed, Retried
 from common.messages.scout import Finding, SearchEnded
-from common.messages.sentinel import AdmissionChanged
+from common.messages.sentinel import AdmissionChanged, ClockStopped
 from tests.architect.world import World, budget, node
 
 
@@ -180,3 +180,13 @@ def test_a_plan_is_not_done_until_the_tasks_own_acceptance_is_green():
     world.end(task, last.name, "satisfied")
     assert task.state == "done"
     assert len(world.submit(node("a"), node("b", "a"), accept="test b").nodes) == 2
+
+
+def test_an_orderly_stop_costs_no_time_and_the_clock_runs_again_afterwards():
+    world = World()
+    task = world.submit(node("a"), budget=budget(time_s=20))
+    world.now += 5
+    world.send(ClockStopped(task=task.id))
+    world.now += 3600
+    world.settle()
+    assert (task.state, task.elapsed_s(world.now + 1)) == ("running", 6)
