@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from architect import nodes
 from architect.work import Work
+from common.agents import needs_a_model
 from common.ids import derived_id
 from common.messages.architect import ApprovalRequested, NodeClosed, NodeReopened, QuestionAsked
 from common.messages.base import Message
@@ -173,6 +174,8 @@ def _worth_replanning(task: Task, node: Node) -> bool:
     """A model that repeats one wrong edit, or makes none, is not helped by a new plan from the same model."""
     if node.undrafted or node.plan.parent or node.search or {"advice", "test"} & {*node.reopened}:
         return False
+    if (task.spec.architect_model or task.spec.model).name.startswith("local/") and not needs_a_model(task.spec):
+        return False  # it has not been downloaded
     results = [attempt.result for attempt in node.attempts[node.fresh_from :] if attempt.result]
     tested = {result.fingerprint for result in results if result.outcome == "red"}
     other_model = task.spec.architect_model not in (None, task.spec.model)

@@ -3,7 +3,7 @@
 In a command or a variable, `{prompt}`, `{model}` and `{api_base}` stand for the task's own.
 """
 
-from common.messages.person import AgentProfile
+from common.messages.person import AgentProfile, TaskSpec
 
 PROFILES = {
     "claude": AgentProfile(
@@ -33,3 +33,8 @@ PROFILES = {
 
 def uses_our_model(profile: AgentProfile) -> bool:
     return any("{model}" in text for text in (*profile.command, *profile.set_env.values()))
+
+
+def needs_a_model(spec: TaskSpec) -> bool:
+    """An agent that brings its own needs none of ours, unless there is a plan to write."""
+    return spec.agent is None or not (spec.accept or spec.plan) or uses_our_model(spec.agent)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from common.agents import PROFILES, needs_a_model, uses_our_model
 from common.bus.journal import Journal
 from common.config import Config, RepoConfig, load_config, load_repo_config, seconds
 from common.errors import SetupError
@@ -82,7 +83,7 @@ def prepare(home: Home, options: Options, *, notes: str = "", template: bool = F
 
         validate(plan, checkout.root, draft.spec.base)
     # Last, so that a mistake is reported before a download, and ahead of a server that is down.
-    if _needs_a_model(spec):
+    if needs_a_model(spec):
         models.make_ready(chosen, config)
     return draft
 
@@ -191,8 +192,6 @@ def _waivers(rules: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _agent(name: str, config: Config, model: ModelSpec) -> AgentProfile:
-    from common.agents import PROFILES, uses_our_model
-
     profiles = PROFILES | config.agents
     if name not in profiles:
         hint = f"choose from {', '.join(profiles)}, or add [agents.{name}] to config.toml"
@@ -200,15 +199,6 @@ def _agent(name: str, config: Config, model: ModelSpec) -> AgentProfile:
     if uses_our_model(profiles[name]) and model.name.startswith("local/"):
         raise SetupError(f"--editor {name} cannot use the embedded model", "name one with --model PROVIDER/NAME")
     return profiles[name]
-
-
-def _needs_a_model(spec: TaskSpec) -> bool:
-    """An agent that brings its own needs none of ours, unless there is a plan to write."""
-    if spec.agent is None or not (spec.accept or spec.plan):
-        return True
-    from common.agents import uses_our_model
-
-    return uses_our_model(spec.agent)
 
 
 def _default_attempts(options: Options, model: ModelSpec) -> int:
@@ -234,7 +224,7 @@ def _check_commands(spec: TaskSpec) -> None:
 
 
 def _check_machine(spec: TaskSpec, chosen: models.Models) -> None:
-    if _needs_a_model(spec):
+    if needs_a_model(spec):
         models.validate(chosen)
     if spec.toolchain.sandbox == "bubblewrap":
         from engineer.sandbox import check_bubblewrap

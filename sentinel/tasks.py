@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from common.agents import needs_a_model
 from common.endpoints import name_in
 from common.home import Home
 from common.messages.engineer import Commit
@@ -32,7 +33,7 @@ def endpoint_to_warm(settings: SentinelSettings, board: Board, event: Event) -> 
     """Loading a model overlaps the red run if it starts now."""
     task = board.tasks.get(event.body.task)
     if task and task.active and isinstance(event.body, Submitted | Approved | Resumed | Retried):
-        return name_in(settings, task.spec.model)
+        return name_in(settings, task.spec.model) if needs_a_model(task.spec) else None
     return None
 
 

@@ -1,7 +1,12 @@
 """What becomes of a node that is stuck."""
 
+from common.agents import PROFILES
 from common.messages.architect import NodeReopened, Planned, TaskNode
 from common.messages.scout import Finding, SearchEnded
+from common.model.providers import DEFAULT_MODEL
+from common.model.types import ModelSpec
+from common.settings.sentinel import SentinelSettings
+from sentinel.tasks import endpoint_to_warm
 from tests.architect.world import World, budget, node
 
 
@@ -89,3 +94,12 @@ def test_a_question_goes_to_the_sources_before_it_goes_to_the_person():
     assert asker.plan.findings == ("new",) and world.running(task) == ["a"]
     world.end(task, "a", "blocked", detail="Still unclear.", impasse=True)
     assert (task.state, asker.question) == ("blocked", "Still unclear.")
+
+
+def test_an_agent_with_its_own_model_never_wakes_the_embedded_one():
+    world = World()
+    task = world.submit(node("a"), agent=PROFILES["claude"], model=ModelSpec(DEFAULT_MODEL))
+    assert endpoint_to_warm(SentinelSettings(), world.board, world.journal[0]) is None
+    world.end(task, "a", "red", fingerprint="one")
+    world.end(task, "a", "red", fingerprint="another", impasse=True)
+    assert (task.state, world.work) == ("failed", {})
