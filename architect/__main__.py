@@ -8,6 +8,7 @@ from architect.decisions import Architect, Decided
 from architect.deliberation import crashed, deliberate
 from architect.proposals import proposal_work
 from architect.review import Reviews
+from common import launch
 from common.messages.base import Message
 from common.tier import Tier
 
@@ -17,7 +18,10 @@ DEFAULT_SLOTS = 16
 
 def main() -> None:
     tier = Tier("architect")
-    architect = Architect(tier.board, int(os.environ.get("QUARTET_JOBS") or tier.config.jobs or DEFAULT_SLOTS))
+    jobs = int(os.environ.get("QUARTET_JOBS") or 0)
+    # Tiers that `run` started had no `up --jobs`, so the task's own flag is the one that beats the file.
+    stretch = not jobs and launch.is_transient(tier.home)
+    architect = Architect(tier.board, jobs or tier.config.jobs or DEFAULT_SLOTS, stretch=stretch)
     reviews, decided = Reviews(tier.home), Decided()
     unheard: set[str] = set()
     for events in tier.turns():

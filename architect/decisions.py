@@ -36,8 +36,9 @@ class Architect:
     The board must hold the messages of one `decide` before the next.
     """
 
-    def __init__(self, board: Board, machine_slots: int) -> None:
-        self._board = board
+    def __init__(self, board: Board, machine_slots: int, *, stretch: bool = False) -> None:
+        """With `stretch`, a task that asks for more jobs than the machine has slots gets them."""
+        self._board, self._stretch = board, stretch
         self._machine_slots = machine_slots
         self._frontiers: dict[str, Frontier] = {}
 
@@ -67,7 +68,8 @@ class Architect:
             decided.messages += messages
         admission = self._board.standing.get("admission")
         if not isinstance(admission, AdmissionChanged) or admission.open:
-            decided.messages += slots.fill(tasks, bidders, self._machine_slots)
+            asked = [task.spec.jobs for task in tasks if self._stretch]
+            decided.messages += slots.fill(tasks, bidders, max([self._machine_slots, *asked]))
         return decided
 
     def _moves(self, task: Task, now: float) -> list[Move]:

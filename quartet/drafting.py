@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from common import launch
 from common.agents import PROFILES, needs_a_model, uses_our_model
 from common.bus.journal import Journal
 from common.config import Config, RepoConfig, load_config, load_repo_config, seconds
@@ -64,7 +65,7 @@ def prepare(home: Home, options: Options, *, notes: str = "", template: bool = F
         stronger_model=chosen.stronger,
         edit_format=options.edit_format or config.edit_format,
         agent=_agent(options.editor, config, chosen.main) if options.editor else None,
-        jobs=options.jobs or config.jobs or (1 if chosen.main.name.startswith(("local/", "ollama/")) else _JOBS),
+        jobs=options.jobs or _default_jobs(home, config, chosen.main),
         priority=options.priority,
         budget=_budget(options, config, chosen.main),
         sources=tuple(map(source_url, options.source)),
@@ -199,6 +200,12 @@ def _agent(name: str, config: Config, model: ModelSpec) -> AgentProfile:
     if uses_our_model(profiles[name]) and model.name.startswith("local/"):
         raise SetupError(f"--editor {name} cannot use the embedded model", "name one with --model PROVIDER/NAME")
     return profiles[name]
+
+
+def _default_jobs(home: Home, config: Config, model: ModelSpec) -> int:
+    if model.name.startswith(("local/", "ollama/")):
+        return config.jobs or 1
+    return launch.health(home).get("jobs") or config.jobs or _JOBS
 
 
 def _default_attempts(options: Options, model: ModelSpec) -> int:

@@ -48,7 +48,7 @@ class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     editor: Annotated[str | None, _about("NAME", "an agent CLI that edits in the model's place")] = None
     no_memory: Annotated[bool, _about("", "neither recall lessons from earlier tasks nor keep any")] = False
 
-    jobs: Annotated[int | None, _about("N", "attempts at once (default: 4, or 1 for local/ and ollama/)")] = None
+    jobs: Annotated[int | None, _about("N", "attempts at once (default: `up --jobs` or 4; 1 if local)")] = None
     priority: Annotated[int, _about("N", "a higher priority goes first, and preempts (default: 0)")] = 0
     attempts: Annotated[int | None, _about("N", "for each node (default: 8; 40 if free; 200 if small too)")] = None
     max_tokens: Annotated[int | None, _about("N", "tokens for the whole task (default: 2000000)")] = None

@@ -187,6 +187,7 @@ class Sentinel:
             "pid": os.getpid(),
             "time": time.time(),
             "leading": self.leading,
+            "jobs": int(os.environ.get("QUARTET_JOBS") or 0) or None,
             "connected": self.bus.caught_up,
             "children": self.crew.report(),
             "endpoints": self.plane.report(),

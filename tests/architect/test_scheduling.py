@@ -1,5 +1,6 @@
 """Order, slots, caps and endings, on a fake clock."""
 
+from architect.decisions import Architect
 from common.messages.architect import AttemptGranted, CallAbandoned
 from common.messages.calls import CallGranted, ModelAsked
 from common.messages.engineer import Problem, SentBack
@@ -190,3 +191,9 @@ def test_an_orderly_stop_costs_no_time_and_the_clock_runs_again_afterwards():
     world.now += 3600
     world.settle()
     assert (task.state, task.elapsed_s(world.now + 1)) == ("running", 6)
+
+
+def test_tiers_that_run_started_give_a_task_the_jobs_that_it_asks_for():
+    world = World(slots=2)
+    world.architect = Architect(world.board, 2, stretch=True)
+    assert len(world.submit(*(node(f"n{number}") for number in range(30)), jobs=20).running) == 20

@@ -1,8 +1,10 @@
 import pytest
 
 from common.config import Config, seconds
+from common.home import Home
 from common.model.providers import DEFAULT_MODEL
 from common.model.types import ModelSpec
+from quartet.drafting import prepare
 from quartet.models import choose
 from quartet.options import Options
 from tests.support.repos import ACCEPT
@@ -70,3 +72,14 @@ def test_b4_paths_are_taken_as_seen_from_a_subfolder(draft, repo):
     spec = draft(repo=str(repo.path / "tests"), accept=ACCEPT, test_changes="test_add.py").spec
     assert (spec.toolchain.repo, spec.toolchain.subdir) == (str(repo.path), "tests")
     assert spec.test_changes == ("tests/test_add.py",)
+
+
+@pytest.fixture
+def up(crew, home, repo, model):
+    """Drafts a task for the shared tiers, which have eight jobs and no key."""
+    given = {"goal": "Fix it.", "repo": str(repo.path)}
+    return lambda **options: prepare(Home(crew.home), Options(**given | options))
+
+
+def test_a_tasks_jobs_follow_those_of_up_unless_its_model_is_local(up, model):
+    assert (up().spec.jobs, up(jobs=2).spec.jobs, up(model="ollama/q:7b", api_base=model.url).spec.jobs) == (8, 2, 1)
