@@ -20,6 +20,7 @@ from common.model import client
 from common.model.prices import price
 from common.model.tokens import prompt_tokens
 from common.model.types import ModelSpec, Prompt, Reply
+from common.model_keys import require_in_tiers
 
 _STREAM_EVERY_S = 0.2
 
@@ -37,6 +38,7 @@ class Caller:
         self._asked = 0
 
     def window_tokens(self, spec: ModelSpec) -> int:
+        require_in_tiers(spec)
         if spec.context_tokens or spec.name.startswith(LOCAL):  # known without a server
             return client.window_tokens(spec)
         return with_endpoint(self._home, spec, client.window_tokens)
@@ -46,6 +48,7 @@ class Caller:
         if self._paid and (reply := self._blobs.json(self._paid.popleft(), Reply)):
             return reply
         self._paid.clear()  # what follows a lost reply answers other prompts
+        require_in_tiers(spec)
         call, receipt = new_id(), self._receipt(spec, prompt)
         with Bus(self._home, self._sender) as bus:
             prompt = replace(prompt, reply_tokens=self._request(bus, call, spec, prompt))

@@ -7,10 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from common import processes
+from common.agents import needs_a_model
 from common.bus.client import Bus
+from common.errors import SetupError
 from common.home import Home
 from common.messages.base import Message
 from common.messages.engineer import AttemptEnded, Commit, Problem, SentBack, Surveyed
+from common.model_keys import require_in_tiers
 from common.settings.ray import RaySettings
 from common.state.task import Attempt, Task
 from common.tier import Tier
@@ -44,7 +48,7 @@ def _work_for(tier: Tier, task: Task, warmth: Warmth) -> Iterator[tuple[str, Wor
         return
     if task.survey is None:
         crashed = Surveyed(task=task.id, problem=_CRASHED)
-        yield f"survey/{task.id}/{task.round}", Work(lambda: [survey.survey(home, jobs.task_job(task))], crashed)
+        yield f"survey/{task.id}/{task.round}", Work(lambda: [_survey(home, task)], crashed)
         return
     if (check := task.survey.check) and not task.survey.problem:
         yield f"baseline/{task.id}/{task.round}", Work(lambda: survey.run_baseline(home, jobs.task_job(task), check))
@@ -64,6 +68,19 @@ def _work_for(tier: Tier, task: Task, warmth: Warmth) -> Iterator[tuple[str, Wor
         crashed_queue = SentBack(task=task.id, attempt=first.id, cause="error", problem=_CRASHED)
         work = Work(lambda: merge_queue.next_batch(home, merge_queue.queue_job(task)), crashed_queue)
         yield f"queue/{task.id}/{first.id}/{end.sha if end else ''}", work
+
+
+def _survey(home: Home, task: Task) -> Surveyed:
+    """Nothing is spent before the survey, so a key that only a later step needs is missed now."""
+    spec = task.spec
+    try:
+        if needs_a_model(spec):
+            # An Architect on another host has an environment of its own.
+            planner = spec.architect_model if processes.recorded(home, "architect") else None
+            require_in_tiers(spec.model, spec.stronger_model, planner)
+    except SetupError as error:
+        return Surveyed(task=task.id, problem=jobs.problem_of(error))
+    return survey.survey(home, jobs.task_job(task))
 
 
 def _attempt(home: Home, ray: RaySettings, task: Task, attempt: Attempt) -> list[Message]:

@@ -75,7 +75,7 @@ def prepare(home: Home, options: Options, *, notes: str = "", template: bool = F
     )
     env_values(options.env)
     _check_commands(spec)
-    _check_machine(spec, chosen)
+    _check_machine(home, spec, chosen)
     draft = Draft(task, spec, _cost_warnings(options, chosen))
     if not (options.base or template):
         draft = _with_snapshot(draft, checkout)
@@ -230,9 +230,9 @@ def _check_commands(spec: TaskSpec) -> None:
             raise SetupError(f"the command {command!r} holds a no-break space", "type that space again, or quote it")
 
 
-def _check_machine(spec: TaskSpec, chosen: models.Models) -> None:
+def _check_machine(home: Home, spec: TaskSpec, chosen: models.Models) -> None:
     if needs_a_model(spec):
-        models.validate(chosen)
+        models.validate(chosen, needs_keys=not launch.is_up(home))
     if spec.toolchain.sandbox == "bubblewrap":
         from engineer.sandbox import check_bubblewrap
 

@@ -8,6 +8,7 @@ from common.endpoints import name_in
 from common.errors import SetupError
 from common.model import providers
 from common.model.types import ModelSpec
+from common.model_keys import missing_key
 from quartet.options import Options
 
 
@@ -53,9 +54,14 @@ def _spec(name: str, layers: list[_Layer]) -> ModelSpec:
     return ModelSpec(name, None if name.startswith("local/") else api_base, window)
 
 
-def validate(models: Models) -> None:
+def validate(models: Models, *, needs_keys: bool = True) -> None:
+    """Tiers that are already up use their own keys, so their client needs none."""
     for spec in filter(None, models):
-        providers.validate(spec)
+        try:
+            providers.validate(spec)
+        except SetupError as error:
+            if needs_keys or f"{missing_key(spec)} is not set" not in error.message:
+                raise
 
 
 def make_ready(models: Models, config: Config) -> None:

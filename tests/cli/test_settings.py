@@ -83,3 +83,11 @@ def up(crew, home, repo, model):
 
 def test_a_tasks_jobs_follow_those_of_up_unless_its_model_is_local(up, model):
     assert (up().spec.jobs, up(jobs=2).spec.jobs, up(model="ollama/q:7b", api_base=model.url).spec.jobs) == (8, 2, 1)
+
+
+@pytest.mark.parametrize("key", ["", "made-up"])
+def test_running_tiers_use_their_own_keys_and_say_when_they_have_none(crew, repo, model, key):
+    options = ("--model", "anthropic/claude", "--api-base", model.url)
+    task = crew.run(repo, *options, env={"ANTHROPIC_API_KEY": key})
+    assert (task["state"], task["exit_code"], model.requests) == ("failed", 2, [])
+    assert "the tiers were started without ANTHROPIC_API_KEY" in task["reason"] and "quartet down" in task["hint"]
