@@ -48,6 +48,8 @@ def prepare(home: Home, options: Options, *, notes: str = "", template: bool = F
     accept = options.accept or ("" if plan else repo_config.accept or "")
     goal = options.goal.strip() if template else _goal(options, plan)
     chosen = models.choose(options, config)
+    for model in filter(None, chosen):
+        _refuse_userinfo(model.api_base or "", "an API base", "give the key in its provider's variable instead")
     task = new_id()
     spec = TaskSpec(
         goal=goal,
@@ -119,7 +121,15 @@ def env_values(names: Iterable[str]) -> dict[str, str]:
     return {name: os.environ[name] for name in names}
 
 
+def _refuse_userinfo(url: str, what: str, hint: str) -> None:
+    """A URL is journaled and shown, so it may hold no secret. Nor may the error."""
+    if re.match(r"\s*(?:[\w+.-]*:?//|[^/:]*:)[^/?#]*@", url):
+        raise SetupError(f"{what} holds a user name or a password, which would be stored", hint)
+
+
 def source_url(source: str) -> str:
+    if not os.path.isfile(source):
+        _refuse_userinfo(source, "a source's URL", "download the page yourself, and give that file")
     if re.match(r"(?i)(https?://[^/\s]|file://)", source):
         return source
     if os.path.isfile(source):

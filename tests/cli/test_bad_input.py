@@ -111,3 +111,11 @@ def test_an_unknown_id(typed, home, command):
 
 def test_a_traceback_needs_verbose(typed, home):
     assert "Traceback" in typed("status", "abc", "--verbose").err
+
+
+@pytest.mark.parametrize("option", ["--api-base", "--source"])
+@pytest.mark.parametrize("start", ["http://me:hunter2", "HTTPS://hunter2", "ftp://me:hunter2", "me:hunter2"])
+def test_a_password_in_a_url_is_refused_and_not_repeated(typed, home, repo, option, start):
+    result = typed("submit", "Fix it.", "--repo", repo.path, option, f"{start}@127.0.0.1:9/v1")
+    refused(result, 2, "password")
+    assert "hunter2" not in result.err
