@@ -85,9 +85,21 @@ class Journal:
             self._db.execute("INSERT OR REPLACE INTO standing VALUES (?, ?)", (key, seq))
         if isinstance(message, Submitted):
             self._db.execute("INSERT OR IGNORE INTO tasks VALUES (?, ?, NULL)", (message.task, seq))
-        elif isinstance(message, TaskEnded | Retried):
-            ended_seq = seq if isinstance(message, TaskEnded) else None
-            self._db.execute("UPDATE tasks SET ended_seq = ? WHERE id = ?", (ended_seq, message.task))
+        elif isinstance(message, TaskEnded):
+            self._db.execute("UPDATE tasks SET ended_seq = ? WHERE id = ?", (seq, message.task))
+        elif isinstance(message, Retried) and self._is_reopened(message.task):
+            self._db.execute("UPDATE tasks SET ended_seq = NULL WHERE id = ?", (message.task,))
+
+    def _is_reopened(self, task: str) -> bool:
+        """Only the fold knows whether a retry was refused, as it is for what has meanwhile ended `done`."""
+        if not self._db.execute("SELECT 1 FROM tasks WHERE id = ? AND ended_seq IS NOT NULL", (task,)).fetchone():
+            return False
+        from common.state.board import Board
+
+        board = Board()
+        for envelope in self.read(task=task):
+            board.apply(envelope.open())
+        return not board.tasks[task].ended
 
     def head(self) -> int:
         return int(self._db.execute("SELECT max(seq) FROM events").fetchone()[0] or 0)
