@@ -16,6 +16,7 @@ from common.state.board import Board
 from common.state.task import Attempt, Handle, Node, Search, Task
 
 RECENT = 50
+_LISTED_EVENTS = 30_000  # of ended tasks, since a listing folds every one
 _LIST_THEM = "`quartet status` lists the tasks, and `quartet status ID` what is inside one"
 
 
@@ -79,13 +80,31 @@ def find(home: Home, given: str) -> Target:
 def listed(home: Home, recent: int = RECENT) -> list[Task]:
     """The open tasks and those that ended last (all, for -1), in the order submitted."""
     with closing(Journal(home)) as journal:
-        ids = dict.fromkeys([*journal.open_tasks(), *journal.ended_tasks(recent)])
+        left_out = too_long(home, recent)
+        ids = dict.fromkeys([*journal.open_tasks(), *(t for t in journal.ended_tasks(recent) if t not in left_out)])
         return sorted((load(journal, task_id) for task_id in ids), key=lambda task: task.seq)
+
+
+def too_long(home: Home, recent: int) -> list[str]:
+    """The recent tasks that a listing only names, because their histories would make it slow."""
+    left_out, room = [], _LISTED_EVENTS
+    with closing(Journal(home)) as journal:
+        for task_id in journal.ended_tasks(recent) if recent > 0 else ():
+            if (events := journal.count(task_id, room + 1)) > room:
+                left_out.append(task_id)
+            else:
+                room -= events
+    return left_out
 
 
 def status_json(home: Home, recent: int = RECENT) -> dict[str, Any]:
     tasks = [views.task_json(task) for task in listed(home, recent)]
-    return {"processes": launch.processes(home), "tasks": tasks, "sentinel": launch.health(home)}
+    return {
+        "processes": launch.processes(home),
+        "tasks": tasks,
+        "not_listed": too_long(home, recent),
+        "sentinel": launch.health(home),
+    }
 
 
 def target_json(target: Target) -> dict[str, Any]:

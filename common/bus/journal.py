@@ -132,6 +132,11 @@ class Journal:
         wanted = set(types)
         return sorted(seq for seq, kind in rows if not wanted or kind in wanted)
 
+    def count(self, task: str, most: int) -> int:
+        """How many events a task has, counting no further than `most`."""
+        query = "SELECT count(*) FROM (SELECT 1 FROM events WHERE task = ? LIMIT ?)"
+        return int(self._db.execute(query, (task, most)).fetchone()[0])
+
     def open_tasks(self) -> list[str]:
         return [row[0] for row in self._db.execute("SELECT id FROM tasks WHERE ended_seq IS NULL ORDER BY seq")]
 

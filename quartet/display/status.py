@@ -16,6 +16,10 @@ from quartet.terminal import Line, Piece, one_line, table
 def overview(home: Home, recent: int) -> list[Line]:
     listed = tasks.listed(home, recent)
     lines = _system(home, waiting=any(not task.ended for task in listed))
+    if left_out := tasks.too_long(home, recent):
+        lines += ["", f"Ended, and too long to list without --all: {', '.join(left_out)}"]
+    if left_out and not listed:
+        return lines
     if not listed:
         return [*lines, "", 'No tasks yet. Start one with: quartet run "GOAL" --accept "TEST COMMAND"']
     rows: list[list[Piece]] = [
