@@ -44,6 +44,8 @@ def _work_for(tier: Tier, task: Task, warmth: Warmth) -> Iterator[tuple[str, Wor
     home = tier.home
     if task.ended:
         jobs.values_file(home, task.id).unlink(missing_ok=True)
+    if moved := landing.unrecorded(task):
+        _report(tier, task, moved.shas[-1], moved)
     if not task.active:
         return
     if task.survey is None:
@@ -60,14 +62,20 @@ def _work_for(tier: Tier, task: Task, warmth: Warmth) -> Iterator[tuple[str, Wor
             f"{attempt.id}/{attempt.epoch}/{attempt.starts}",
             Work(partial(_attempt, home, tier.config.ray, task, attempt), crashed_attempt),
         )
+    if moved:
+        return
     if batch := landing.offered_batch(task):
         if message := landing.land(task, batch):
-            tier.bus.post(message, key=f"land/{batch[-1].sha}/{task.round}")
+            _report(tier, task, batch[-1].sha, message)
     elif first := next(landing.waiting(task), None):
         end = landing.last_batch_end(task)
         crashed_queue = SentBack(task=task.id, attempt=first.id, cause="error", problem=_CRASHED)
         work = Work(lambda: merge_queue.next_batch(home, merge_queue.queue_job(task)), crashed_queue)
         yield f"queue/{task.id}/{first.id}/{end.sha if end else ''}", work
+
+
+def _report(tier: Tier, task: Task, sha: str, message: Message) -> None:
+    tier.bus.post(message, key=f"{type(message).__name__}/{task.id}/{sha}/{task.round}")
 
 
 def _survey(home: Home, task: Task) -> Surveyed:

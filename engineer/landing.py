@@ -21,9 +21,23 @@ def last_batch_end(task: Task) -> Commit | None:
 
 def offered_batch(task: Task) -> list[Commit]:
     """The tested commits on top of the tip, oldest first; empty if there are none, or one was withdrawn."""
+    batch = _last_batch(task)
+    return batch if all(task.may_land(commit.attempt) for commit in batch) else []
+
+
+def unrecorded(task: Task) -> Landed | None:
+    """A move of the branch that the journal missed, because the Engineer died. It stands, whatever came after."""
+    batch = _last_batch(task)
+    accepted = batch and all(commit.sha in task.verdicts and task.verdicts[commit.sha].accepted for commit in batch)
+    if accepted and resolve(task.spec.toolchain.repo, f"refs/heads/{task.spec.branch}") == batch[-1].sha:
+        return Landed(task=task.id, shas=tuple(commit.sha for commit in batch))
+    return None
+
+
+def _last_batch(task: Task) -> list[Commit]:
     batch: list[Commit] = []
     commit = last_batch_end(task)
-    while commit and task.may_land(commit.attempt):
+    while commit and commit.sha != task.tip:
         batch.insert(0, commit)
         if commit.proof.parent == task.tip:
             return batch

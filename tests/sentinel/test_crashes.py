@@ -4,7 +4,10 @@ import signal
 from bench import chaos
 from common import launch
 from common.bus.client import Bus
+from common.messages.architect import TaskEnded
+from common.messages.person import Cancelled
 from common.messages.sentinel import Verdict
+from tests.sentinel.records import write
 from tests.support.crew import until
 from tests.support.model_server import Say
 from tests.support.repos import FIX
@@ -96,3 +99,14 @@ def test_d5_our_own_locks_are_recovered_and_the_users_are_never_touched(box, rep
     assert box.crew.wait(task)["state"] == "done"
     assert len(repo.commits_on(f"quartet/{task}")) == 1
     assert in_use and [lock.exists() for lock in theirs] == [True, True]
+
+
+def test_a_move_that_was_not_recorded_before_a_cancel_is_found_by_the_retry(box, model, tmp_path):
+    repo, task, commit = held_at_its_first_commit(box, model, tmp_path)
+    box.kill_everything()
+    repo.git("update-ref", f"refs/heads/quartet/{task}", commit.sha)
+    ending = TaskEnded(task=task, state="cancelled", exit_code=1)
+    write(box.home, Verdict(task=task, sha=commit.sha, accepted=True), Cancelled(task=task, target=task), ending)
+    box.crew.ok("retry", task)
+    assert box.crew.wait(task)["state"] == "done"
+    assert repo.commits_on(f"quartet/{task}")[0] == commit.sha
