@@ -10,6 +10,7 @@ from architect.proposals import proposal_work
 from architect.review import Reviews
 from common import launch
 from common.messages.base import Message
+from common.messages.calls import CallGranted
 from common.tier import Tier
 
 # With no cap from the operator, each task has the jobs that it asks for, up to this many in all.
@@ -40,8 +41,9 @@ def main() -> None:
 
 def _post(tier: Tier, message: Message, place: int) -> str:
     # The same board gives the same keys, and any later board gives new ones, so each is heard back exactly once.
-    key = f"architect/{message.task}/{tier.board.tasks[message.task].last_seq}/{place}"
-    tier.bus.post(message, key=key)
+    task = tier.board.tasks[message.task]
+    key = f"architect/{task.id}/{task.last_seq}/{place}"
+    tier.bus.post(message, key=key, cause=task.event_ids[message.call] if isinstance(message, CallGranted) else "")
     return key
 
 

@@ -18,7 +18,9 @@ def give_verdicts(home: Home, task: Task, commits: list[Commit]) -> None:
         for commit in commits:
             reason = objection(task, commit, Blobs(home))
             verdict = Verdict(task=task.id, sha=commit.sha, accepted=not reason, reason=reason)
-            bus.post(verdict, key=f"verdict/{task.id}/{commit.sha}/{task.round}")
+            bus.post(
+                verdict, key=f"verdict/{task.id}/{commit.sha}/{task.round}", cause=task.event_ids.get(commit.sha, "")
+            )
         bus.flush()
 
 

@@ -69,12 +69,6 @@ def reachable(index: CodeIndex, starts: Iterable[Symbol], depth: int = 4, limit:
     return distances
 
 
-def call_graph(index: CodeIndex, symbols: Iterable[Symbol], depth: int = 4) -> dict[Symbol, set[Symbol]]:
-    """For each of the symbols, which of the others it reaches, directly or through code in between."""
-    among = set(symbols)
-    return {symbol: (among & reachable(index, [symbol], depth).keys()) - {symbol} for symbol in among}
-
-
 def imported_files(index: CodeIndex, path: str) -> list[str]:
     """The repository's files that one file imports, following re-exports to where each name is defined."""
     found = []

@@ -1,6 +1,8 @@
 """The fold. It reads no clock and does no I/O, and no event but a person's verb costs more than its own size."""
 
 from common.messages.base import Message
+from common.messages.calls import ModelAsked
+from common.messages.engineer import Commit
 from common.messages.envelope import Event
 from common.messages.person import Submitted, Verb
 from common.messages.sentinel import ClockStopped
@@ -24,6 +26,8 @@ class Board:
         if (task := self.tasks.get(body.task)) is None or not body.journaled:
             return
         task.clock_s, task.last_seq, task.last_at = task.elapsed_s(event.time), event.seq, event.time
+        if isinstance(body, Commit | ModelAsked):
+            task.event_ids[body.sha if isinstance(body, Commit) else body.call] = event.id
         if isinstance(body, Verb):
             apply_verb(task, body)
         else:

@@ -109,6 +109,7 @@ class Task(Handle, kw_only=True):
     running: dict[str, Attempt] = {}  # the attempts that should have a process now
     merging: dict[str, Attempt] = {}  # the merge queue, in order
     commits: dict[str, Commit] = {}
+    event_ids: dict[str, str] = {}  # of each Commit by sha and each ModelAsked by call: the `cause` of its answer
     verdicts: dict[str, Verdict] = {}
     landed: list[Commit] = []
     calls: dict[str, Call] = {}

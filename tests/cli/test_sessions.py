@@ -144,3 +144,9 @@ def test_doctor_runs_the_tests_and_asks_no_model(typed, home, repo, model, monke
     broken = typed("doctor", "--repo", repo.path, "--accept", "no-such-runner")
     assert broken.code == 2 and "no-such-runner" in broken.err
     assert model.requests == []
+
+
+def test_a_grant_and_a_verdict_name_the_event_that_they_answer(crew, repo):
+    events = {event["type"]: event for event in crew.events(crew.run(repo, *QUICK)["id"])}
+    assert events["CallGranted"]["cause"] == events["ModelAsked"]["id"]
+    assert events["Verdict"]["cause"] == events["Commit"]["id"]

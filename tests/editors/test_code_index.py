@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from common.code.graph import call_graph, callees, imported_files, reachable
+from common.code.graph import callees, imported_files, reachable
 from common.code.index import CodeIndex, Symbol
 from common.code.outline import outline
 from common.code.syntax import summarise
@@ -52,8 +52,6 @@ def test_calls_are_followed_through_reexports_bases_and_unknown_receivers(index)
     assert [each.name for each in callees(index, test)] == ["Cart", "Base.__init__", "Cart.empty"]
     distances = {symbol.name: distance for symbol, distance in reachable(index, [total]).items()}
     assert distances == {"Cart.total": 0, "add": 1, "Base.size": 1, "RATE": 2}
-    rate = Symbol("src/shop/tax.py", "RATE")
-    assert call_graph(index, [total, rate]) == {total: {rate}, rate: set()}
     assert imported_files(index, "src/shop/cart.py") == ["src/shop/tax.py", "src/shop/base.py"]
 
 
