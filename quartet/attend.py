@@ -75,7 +75,7 @@ class _Attendant:
         self._streamed: dict[str, str] = {}
         self._shown: dict[str, object] = {}  # what each asker last put to the person
         self._notice = ""
-        self._unblocked_at = self._checked_at = self._drawn_at = time.monotonic()
+        self._checked_at = self._drawn_at = time.monotonic()
         self._asking = ""  # the id of the task or node whose prompt is on the screen
         self._typing = sys.stdin is not None and sys.stdin.isatty() and is_terminal(sys.stderr) and _in_foreground()
 
@@ -94,9 +94,7 @@ class _Attendant:
             if self._asking and select.select([_STDIN], [], [], 0)[0]:
                 self._hear(sys.stdin.readline())
             now = time.monotonic()
-            if self.task.state != "blocked" or self._typing:
-                self._unblocked_at = now
-            elif now - self._unblocked_at > _BLOCKED_PATIENCE_S:
+            if self.task.state == "blocked" and self._no_answer_is_coming():
                 return
             if now - self._checked_at > _CHECK_S and not self.task.ended:
                 self._checked_at = now
@@ -104,6 +102,11 @@ class _Attendant:
             if now - self._drawn_at > _TICK_S:
                 self._drawn_at = now
                 self._draw()
+
+    def _no_answer_is_coming(self) -> bool:
+        if self._follower.down_for_s() > _CHECK_S:
+            return True
+        return not self._typing and time.time() - self.task.last_at > _BLOCKED_PATIENCE_S
 
     def _check_tiers(self) -> None:
         """A stall must never look like a hang."""

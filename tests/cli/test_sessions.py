@@ -9,6 +9,9 @@ import subprocess
 
 import pytest
 
+from common.messages.architect import Planned, QuestionAsked, TaskBlocked, TaskNode
+from quartet import attend
+from tests.sentinel.records import submitted, write
 from tests.support.crew import BIN, until
 from tests.support.model_server import Say
 from tests.support.repos import ACCEPT, CALC, FIX, FIXED, Repo, whole
@@ -150,3 +153,14 @@ def test_a_grant_and_a_verdict_name_the_event_that_they_answer(crew, repo):
     events = {event["type"]: event for event in crew.events(crew.run(repo, *QUICK)["id"])}
     assert events["CallGranted"]["cause"] == events["ModelAsked"]["id"]
     assert events["Verdict"]["cause"] == events["Commit"]["id"]
+
+
+@pytest.mark.parametrize(("age_s", "check_s"), [(0, 0.01), (3600, 3600)], ids=["tiers down", "long unanswered"])
+def test_wait_on_a_blocked_task_exits_1(typed, home, repo, monkeypatch, age_s, check_s):
+    monkeypatch.setattr(attend, "_CHECK_S", check_s)
+    monkeypatch.setattr(attend, "_BLOCKED_PATIENCE_S", 1800)
+    plan = TaskNode(task="t", id="n", name="n", spec="", acceptance_cmd="x"), Planned(task="t")
+    stuck = QuestionAsked(task="t", node="n", text="Which?"), TaskBlocked(task="t")
+    write(home, submitted("t", repo), *plan, *stuck, age_s=age_s)
+    result = typed("wait", "t")
+    assert result.code == 1 and "is blocked: Which?" in result.err
