@@ -164,3 +164,24 @@ def test_wait_on_a_blocked_task_exits_1(typed, home, repo, monkeypatch, age_s, c
     write(home, submitted("t", repo), *plan, *stuck, age_s=age_s)
     result = typed("wait", "t")
     assert result.code == 1 and "is blocked: Which?" in result.err
+
+
+def test_ctrl_c_while_the_task_is_being_submitted_cancels_it_and_with_the_tiers_down_still_exits_130(
+    own_crew, repo, model
+):
+    model.script = Say(hang=True)
+    own_crew.ok("up", "-d")
+    hub = own_crew.status()["processes"]["hub"]["pid"]
+    os.kill(hub, signal.SIGSTOP)
+    process = own_crew.popen("run", *own_crew.task_options(repo, *QUICK, "--env", "HOME"), "--json")
+    until(lambda: list(own_crew.home.glob("env/*.json")))
+    process.send_signal(signal.SIGINT)
+    os.kill(hub, signal.SIGCONT)
+    assert (json.loads(process.communicate()[0])["state"], process.returncode) == ("cancelled", 130)
+
+    process = own_crew.popen("run", *own_crew.task_options(repo, *QUICK))
+    until(lambda: len(own_crew.status()["tasks"]) == 2)
+    own_crew.ok("down")
+    process.send_signal(signal.SIGINT)
+    assert ("was not cancelled" in process.communicate()[1], process.returncode) == (True, 130)
+    assert own_crew.events()[-1]["type"] == "ClockStopped"
