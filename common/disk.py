@@ -18,6 +18,7 @@ from pathlib import Path
 
 from common import processes
 from common.bus.journal import Journal
+from common.errors import SetupError
 from common.git import GitError, git
 from common.home import Home
 from common.ids import new_id
@@ -29,6 +30,7 @@ _HEADROOM = 0.8  # a sweep goes down to this share of the quota, so that the nex
 # A blob is written before the message that names it.
 _UNANNOUNCED_S = 60
 _UNANNOUNCED_AT_WORK_S = 3600
+_UNSUBMITTED_S = 600
 _DIGEST = re.compile(rb"\b[0-9a-f]{64}\b")
 
 
@@ -56,6 +58,7 @@ def sweep(
         with closing(Journal(home)) as journal:
             if not dry_run:
                 _remove(home.root / "trash")
+                drop_spent_values(home)
             sweeper = _Sweeper(home, journal, dry_run)
             used = sweeper.swept.used_bytes
             target = int(quota_bytes * _HEADROOM) if used > quota_bytes * _HEADROOM else used
@@ -68,6 +71,19 @@ def sweep(
     finally:
         if turn is not None:
             os.close(turn)
+
+
+def drop_spent_values(home: Home) -> None:
+    """Delete the `--env` values of ended tasks. The Engineer does, unless it was down when the task ended."""
+    if not (paths := list(home.root.glob("env/*.json"))):
+        return
+    with suppress(SetupError, OSError), closing(Journal(home)) as journal:
+        open_tasks = journal.open_tasks()
+        for path in (path for path in paths if path.stem not in open_tasks):
+            # Values are written just before the submit or the retry that needs them is journaled.
+            endings = [envelope.time for envelope in journal.read(task=path.stem, types=["TaskEnded"])]
+            if _modified(path) <= max([time.time() - _UNSUBMITTED_S, *endings]):
+                path.unlink(missing_ok=True)
 
 
 class _Sweeper:

@@ -103,6 +103,8 @@ class Sentinel:
             self.errands.send(f"notify/{message.text}", partial(self._notify, message.text))
 
     def shut_down(self) -> None:
+        from common.disk import drop_spent_values
+
         self.watchdog.stopping()
         self.errands.cancel_all(but="notify/")
         self.crew.stop(but="hub")
@@ -113,6 +115,7 @@ class Sentinel:
             self._receive(0.01)
         self.errands.cancel_all()
         self.crew.stop()
+        drop_spent_values(self.home)
         # A waiting client wakes the moment that this process ends. It must not find the supervisor, about to follow.
         if self._supervisor and self._supervisor.pid == os.getppid():
             processes.record(self.home, "supervisor", None)

@@ -72,3 +72,24 @@ def test_d8_twenty_nodes_that_write_five_megabytes_each_stay_near_the_quota(box,
     assert chaos.faults(box.crew, repo, task, 20) == []
     assert max(sizes) < 45 * MB  # a worktree in use is never taken away
     until(lambda: size_bytes(box.home.root) <= 30 * MB)
+
+
+def test_the_env_values_of_ended_tasks_go_at_a_sweep_and_at_shut_down(box, repo):
+    def values(task):
+        (box.home.folder("env") / f"{task}.json").write_text("{}")
+
+    def ended(task):
+        values(task)
+        write(box.home, submitted(task, repo), TaskEnded(task=task, state="failed", exit_code=1))
+
+    for task in ("ended", "retrying"):
+        ended(task)
+    time.sleep(0.02)  # a file's time is coarser than the clock
+    values("retrying")
+    values("submitting")
+    sweep(box.home, 1000 * MB)
+    assert {path.stem for path in box.home.root.glob("env/*")} == {"retrying", "submitting"}
+    box.up()
+    ended("missed")
+    box.crew.ok("down")
+    assert {path.stem for path in box.home.root.glob("env/*")} == {"retrying", "submitting"}
