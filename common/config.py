@@ -1,11 +1,14 @@
 """The user's config.toml, and a repository's quartet.toml."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta, Struct, field
 
+from common import processes
 from common.errors import SetupError
 from common.home import Home
 from common.messages.person import AgentProfile, EditFormat, Isolation
@@ -17,6 +20,7 @@ from common.toml import read_toml
 Count = Annotated[int, Meta(gt=0)]
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 
+_KEPT = "config.msgpack"
 _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d{1,9}(?:\.\d+)?)([smhd])"
 
@@ -55,6 +59,24 @@ class RepoConfig(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def load_config(home: Home) -> Config:
+    """A mistake that is saved while the system runs stops new commands. Its own processes use the kept settings."""
+    try:
+        return _read_config(home)
+    except SetupError:
+        if processes.is_supervised():
+            with suppress(OSError, msgspec.DecodeError):
+                return msgspec.msgpack.decode((home.root / "run" / _KEPT).read_bytes(), type=Config)
+        raise
+
+
+def keep_config(home: Home, config: Config) -> None:
+    from common.bus.blobs import write_atomically
+
+    with suppress(OSError):  # the disk may be full
+        write_atomically(home.folder("run") / _KEPT, msgspec.msgpack.encode(config))
+
+
+def _read_config(home: Home) -> Config:
     config = read_toml(home.config, Config) if home.config.exists() else Config()
     for name in ("timeout", "test_timeout"):
         if (text := getattr(config, name)) is not None:

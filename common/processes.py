@@ -18,6 +18,11 @@ _MARK = "QUARTET_PROCESS"
 _RECORD_BYTES = 128
 
 
+def is_supervised() -> bool:
+    """Whether this process is part of a running system, and not a person's command."""
+    return _MARK in os.environ
+
+
 def stat_fields(pid: int) -> list[str]:
     """The fields of /proc/PID/stat from the state on; empty once the process has gone."""
     try:

@@ -11,7 +11,7 @@ from functools import partial
 from common import launch, processes
 from common.bus.client import Bus
 from common.bus.keys import OBSERVER
-from common.config import Config, load_config
+from common.config import Config, keep_config, load_config
 from common.errors import QuartetError, SetupError
 from common.home import Home
 from common.messages.base import Message
@@ -254,7 +254,8 @@ def _has_open_tasks(home: Home) -> bool:
 
 def _config(home: Home) -> Config:
     try:
-        return load_config(home)
+        keep_config(home, config := load_config(home))
+        return config
     except SetupError as error:
         _log(f"using the defaults, since {error.message}")
         return Config()

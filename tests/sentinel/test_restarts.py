@@ -20,6 +20,7 @@ from sentinel.crew import Crew
 from sentinel.silence import Silence
 from tests.support.crew import until
 from tests.support.model_server import Say
+from tests.support.repos import FIX
 
 DEFAULTS = BreakerSettings()
 
@@ -182,3 +183,14 @@ def test_up_in_the_foreground_tells_systemd_and_leaves_nothing_after_ctrl_c(box,
         os.killpg(up.pid, signal.SIGINT)
         up.communicate()
     assert (up.returncode, box.crew.processes()) == (0, [])
+
+
+def test_a_typo_saved_into_the_config_fails_no_running_task_and_no_restart(box, repo, model):
+    model.script = [Say(hang=True), FIX]
+    box.up("[sentinel.rules.heat]\nbelow = 1")
+    task = box.crew.submit(repo)
+    until(lambda: model.requests)
+    box.configure("jbos = 2")
+    box.kill("engineer")
+    assert box.crew.wait(task)["state"] == "done"
+    assert box.crew.run(repo)["exit_code"] == 2
