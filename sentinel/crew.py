@@ -108,7 +108,7 @@ class Crew:
     def stop(self, *, but: str = "") -> None:
         processes.end(self._home, [name for name in ("hub", *processes.TIERS) if name != but])
         for child in self.children.values():
-            child.breaker.started_at, child.breaker.streak = None, 0
+            child.breaker.stopped(time.time())
         self._save()
 
     def report(self) -> dict[str, Any]:
@@ -145,9 +145,12 @@ class Crew:
         code = processes.reap(dead)
         reason = child.killed_for or ("it ended" if code is None else _describe(code))
         child.failed_starts = 0 if child.ready else child.failed_starts + (code != -signal.SIGKILL)
+        # How an adopted child ended cannot be known. If it crashed, so will the next, which is our own.
+        from_outside = not child.killed_for and code in (-signal.SIGKILL, None)
         child.identity, child.pidfd, child.ready, child.killed_for, child.workers = None, None, False, "", {}
         child.restarts += 1
-        child.breaker.crashed(time.time(), self._settings.breaker, os.urandom(1)[0] / 255)
+        count = child.breaker.killed if from_outside else child.breaker.crashed
+        count(time.time(), self._settings.breaker, os.urandom(1)[0] / 255)
         delay_s, opened = child.breaker.wait_s(time.time()), child.breaker.state == "open"
         self._start_if_due(child)
         processes.kill_descendants([dead])

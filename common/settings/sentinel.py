@@ -65,7 +65,8 @@ class BreakerSettings(Struct, frozen=True, forbid_unknown_fields=True):
     max_delay_s: Seconds = 30
     steady_s: Seconds = 10  # a child that lived this long is restarted at once
     crashes: Annotated[int, Meta(gt=1)] = 12  # within `window_s`, these open the breaker
-    window_s: Seconds = 900
+    window_s: Seconds = 900  # how long a crash is remembered
+    kills: Annotated[int, Meta(gt=1)] = 100  # from outside, with no run of `probation_s` between, these open it too
     open_s: Seconds = 60  # until the first probe; it then doubles, up to `window_s`
     probation_s: Seconds = 300  # a probe that lives this long closes the breaker
 

@@ -194,3 +194,31 @@ def test_a_typo_saved_into_the_config_fails_no_running_task_and_no_restart(box, 
     box.kill("engineer")
     assert box.crew.wait(task)["state"] == "done"
     assert box.crew.run(repo)["exit_code"] == 2
+
+
+@pytest.mark.parametrize("life_s", [1, 200])
+def test_kills_from_outside_are_answered_promptly_and_only_an_endless_run_opens_the_breaker(life_s):
+    breaker, now = Breaker(), 0
+    for _ in range(DEFAULTS.kills):
+        assert breaker.state == "closed" and breaker.wait_s(now) <= 0.5
+        breaker.started(now)
+        breaker.killed(now := now + life_s, DEFAULTS, 0.5)
+    assert (breaker.state, breaker.wait_s(now)) == ("open", 60)
+
+
+def test_probation_goes_on_across_orderly_stops():
+    breaker = Breaker(openings=1)
+    for now in (0, 1000):
+        breaker.started(now)
+        breaker.stopped(now + 140)
+    breaker.started(2000)
+    assert [breaker.survived(now, DEFAULTS) for now in (2010, 2020)] == [False, True]
+
+
+def test_a_tier_that_is_killed_again_and_again_is_not_held_down(box):
+    box.up("[sentinel.breaker]\ncrashes = 2")
+    for _ in range(3):
+        dead = box.kill("scout")
+        until(lambda: box.pid("scout") not in (None, dead), 30)  # noqa: B023
+    launch.wait_until_ready(box.home)
+    assert box.health()["children"]["scout"]["breaker"] == "closed"
