@@ -1,6 +1,6 @@
 #!/bin/sh
 # Starts the Sentinel, and starts it again whenever it dies. The Sentinel looks after everything else.
-# Usage: supervise.sh [PYTHON]. `quartet up` runs it with a clean environment.
+# Usage: supervise.sh [PYTHON]. `quartet up` runs it with the caller's environment, which holds the models' keys.
 python=${1:-python3}
 child=
 stopping=

@@ -16,7 +16,7 @@ from common.messages.sentinel import Alerted, EndpointChanged
 from common.settings.sentinel import Endpoint, SentinelSettings
 from sentinel import ledger
 from sentinel.errands import Errands
-from sentinel.roster import plain_environment
+from sentinel.roster import narrow_environment, plain_environment
 
 STOP_TIMEOUT_S = 300
 _STOP_RETRY_S = 30
@@ -144,7 +144,8 @@ class Plane:
                 known.state, known.error = "stopped", "its state cannot be written to the disk"
 
     def _run(self, name: str, process: str, command: str) -> None:
-        processes.spawn(self._home, process, ("/bin/sh", "-c", command), plain_environment(), log=process_name(name))
+        env = narrow_environment() if name.startswith(LOCAL) else plain_environment()
+        processes.spawn(self._home, process, ("/bin/sh", "-c", command), env, log=process_name(name))
 
     def _supervise(self, name: str, known: Deployment, now: float) -> None:
         self._used_at.setdefault(name, known.since)

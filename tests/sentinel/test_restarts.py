@@ -105,8 +105,10 @@ def test_e6_only_a_hung_loop_is_restarted(box, repo, model):
 
 
 def test_each_killed_process_is_replaced_and_the_others_are_adopted(box):
-    box.crew.ok("up", "-d", env={"SOME_API_KEY": "made-up"})
-    holders = [name for name in processes.TIERS if b"made-up" in Path(f"/proc/{box.pid(name)}/environ").read_bytes()]
+    box.crew.ok("up", "-d", env={"SOME_API_KEY": "made-up", "DATABASE_URL": "made-up", "HF_TOKEN": "made-up"})
+    holders = [
+        name for name in ("hub", *processes.TIERS) if b"made-up" in Path(f"/proc/{box.pid(name)}/environ").read_bytes()
+    ]
     assert holders == ["engineer", "architect"]
     names = ("sentinel", "scout", "hub", "supervisor", "architect", "engineer")
     for name in names:
