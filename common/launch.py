@@ -67,15 +67,20 @@ def start(home: Home, *, transient: bool, jobs: int | None = None, wait: bool = 
     hold(home)
     starting = procs.lock(home, "start")
     try:
-        if not is_up(home):
+        if ours := not is_up(home):
             _set_transient(home, transient)
             procs.spawn(home, "supervisor", SUPERVISOR, _environment(home, jobs), log="sentinel")
         elif not transient:
             _set_transient(home, False)
     finally:
         _unlock(starting)
-    if wait:
-        wait_until_ready(home)
+    try:
+        if wait:
+            wait_until_ready(home)
+    except (Unavailable, KeyboardInterrupt):
+        if ours and not transient:  # a transient one leaves by itself
+            stop(home)
+        raise
 
 
 def run_foreground(home: Home, jobs: int | None = None) -> NoReturn:
@@ -162,7 +167,7 @@ def wait_until_ready(home: Home) -> None:
             return
         check(home)
         if report and not (report["leading"] or report["connected"]) and waited_s > _CONNECT_TIMEOUT_S:
-            raise Unavailable("the hub on the other host does not answer", "start it there; the tiers here keep trying")
+            raise Unavailable("the hub on the other host does not answer", "start it there first")
         if not is_up(home) or waited_s > _READY_TIMEOUT_S:
             late = next((name for name, child in children.items() if not child["ready"]), "sentinel")
             raise _not_ready(home, late, "did not start")

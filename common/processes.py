@@ -100,6 +100,14 @@ def lock(home: Home, name: str, mode: int = fcntl.LOCK_EX) -> int | None:
     return descriptor
 
 
+def still_holds(home: Home, name: str, descriptor: int) -> bool:
+    """False once the lock's file has been deleted or replaced, and the records beside it may be another system's."""
+    try:
+        return os.path.samestat(os.fstat(descriptor), (home.root / "run" / f"{name}.lock").stat())
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
 def record(home: Home, name: str, identity: Identity | None) -> None:
     descriptor = os.open(home.folder("run") / f"{name}.pid", os.O_WRONLY | os.O_CREAT, 0o600)
     try:
@@ -196,17 +204,22 @@ def kill_descendants(ancestors: Sequence[Identity]) -> None:
 def end(home: Home, names: Sequence[str], grace_s: float = 2) -> None:
     """Stop recorded processes by TERM and then KILL, with all that they started."""
     known = {name: identity for name in names if (identity := recorded(home, name))}
-    asked = [identity for identity in known.values() if identity.signal(signal.SIGTERM)]
+    end_all(list(known.values()), grace_s)
+    for name in known:
+        record(home, name, None)
+
+
+def end_all(identities: Sequence[Identity], grace_s: float = 2) -> None:
+    asked = [identity for identity in identities if identity.signal(signal.SIGTERM)]
     for identity in asked:
         identity.signal(signal.SIGCONT)
     _wait_for_all(asked, grace_s)
     for identity in asked:
         kill_session(identity)
-    kill_descendants(list(known.values()))
+    kill_descendants(identities)
     _wait_for_all(asked, grace_s)
-    for name, identity in known.items():
+    for identity in identities:
         reap(identity)
-        record(home, name, None)
 
 
 def _wait_for_all(identities: Sequence[Identity], timeout_s: float) -> None:

@@ -19,7 +19,7 @@ def main() -> None:
     # These wait until the loop can handle them, so that a stop never leaves half a system behind.
     signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1))
     deadline = time.monotonic() + _TAKEOVER_S
-    while processes.lock(home, "sentinel", fcntl.LOCK_EX | fcntl.LOCK_NB) is None:
+    while (lock := processes.lock(home, "sentinel", fcntl.LOCK_EX | fcntl.LOCK_NB)) is None:
         if time.monotonic() > deadline:
             print("sentinel: another one is running", file=sys.stderr)
             return
@@ -34,7 +34,7 @@ def main() -> None:
 
     from sentinel.loop import Sentinel
 
-    sentinel = Sentinel(home, names)
+    sentinel = Sentinel(home, names, lock)
     if not only_to_stop:
         sentinel.run()
     sentinel.shut_down()

@@ -35,7 +35,8 @@ _HEARD = [kind for kind in TYPES.values() if kind.journaled or kind in (Heartbea
 
 
 class Sentinel:
-    def __init__(self, home: Home, names: Sequence[str]) -> None:
+    def __init__(self, home: Home, names: Sequence[str], lock: int) -> None:
+        self._at_home = partial(processes.still_holds, home, "sentinel", lock)
         self.home, self.config = home, _config(home)
         self.settings = settings = self.config.sentinel
         # On a second host it watches that host's tiers and endpoints. It gives no verdicts, and runs no rules.
@@ -63,6 +64,8 @@ class Sentinel:
         timeout_s, ours = 0.0, [each for each in (self._wakeup, self._supervisor_fd) if each is not None]
         while not self._stopping:
             events = self._receive(timeout_s, [*ours, *self.crew.pidfds(), *self.errands.pidfds()])
+            if not self._at_home():
+                return
             timeout_s = self._turn(events, self.bus.readable)
 
     def _receive(self, timeout_s: float, also: Sequence[int] = ()) -> list[Event]:
@@ -106,6 +109,9 @@ class Sentinel:
         from common.disk import drop_spent_values
 
         self.watchdog.stopping()
+        if not self._at_home():
+            self._abandon()
+            return
         self.errands.cancel_all(but="notify/")
         self.crew.stop(but="hub")
         self._stop_clocks()
@@ -120,6 +126,12 @@ class Sentinel:
         if self._supervisor and self._supervisor.pid == os.getppid():
             processes.record(self.home, "supervisor", None)
         processes.record(self.home, "sentinel", None)
+
+    def _abandon(self) -> None:
+        """The home is gone. Whatever is at its path now is another system's, so only memory says what is ours."""
+        self.errands.cancel_all()
+        processes.end_all([child.identity for child in self.crew.children.values() if child.identity])
+        self.plane.abandon()
 
     def _stop_clocks(self) -> None:
         for event in self._receive(0):

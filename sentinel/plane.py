@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
 
@@ -34,6 +35,7 @@ class Plane:
         self._wanted: set[str] = set()
         self._used_at: dict[str, float] = {}
         self._stop_failed_at: dict[str, float] = {}
+        self._processes = {name: processes.recorded(home, process_name(name)) for name in self.deployments}
         for name, known in self.deployments.items():
             if known.state == "stopped":
                 known.endpoint = settings.endpoints.get(name, known.endpoint)
@@ -102,6 +104,18 @@ class Plane:
             time.sleep(_BUSY_POLL_S / 5)
             self.tend()
 
+    def abandon(self) -> None:
+        """As `shut_down`, with no records. A server that another system now uses is left to that one."""
+        import subprocess
+
+        theirs = {name for name, known in endpoints.deployments(self._home).items() if known.state != "stopped"}
+        for name, known in self.deployments.items():
+            if known.state != "stopped" and known.endpoint.stop and name not in theirs:
+                with suppress(OSError, subprocess.TimeoutExpired):
+                    command = ("/bin/sh", "-c", known.endpoint.stop)
+                    subprocess.run(command, cwd="/", env=plain_environment(), timeout=STOP_TIMEOUT_S, check=False)
+        processes.end_all([identity for identity in self._processes.values() if identity])
+
     def quota_pct(self) -> float | None:
         return max((pct for known in self.deployments.values() if (pct := known.quota_pct) is not None), default=None)
 
@@ -145,7 +159,9 @@ class Plane:
 
     def _run(self, name: str, process: str, command: str) -> None:
         env = narrow_environment() if name.startswith(LOCAL) else plain_environment()
-        processes.spawn(self._home, process, ("/bin/sh", "-c", command), env, log=process_name(name))
+        started = processes.spawn(self._home, process, ("/bin/sh", "-c", command), env, log=process_name(name))
+        if process == process_name(name):
+            self._processes[name] = started
 
     def _supervise(self, name: str, known: Deployment, now: float) -> None:
         self._used_at.setdefault(name, known.since)

@@ -1,5 +1,6 @@
 import os
 import select
+import shutil
 import signal
 import socket
 import subprocess
@@ -224,3 +225,24 @@ def test_a_tier_that_is_killed_again_and_again_is_not_held_down(box):
         until(lambda: box.pid("scout") not in (None, dead), 30)  # noqa: B023
     launch.wait_until_ready(box.home)
     assert box.health()["children"]["scout"]["breaker"] == "closed"
+
+
+def test_a_system_whose_home_was_replaced_stops_itself_and_spares_the_new_one(box):
+    box.up()
+    old, sentinel = set(box.crew.processes()), box.pid("sentinel")
+    os.kill(sentinel, signal.SIGSTOP)
+    try:
+        shutil.rmtree(box.home.root)
+        box.up()
+        new = launch.processes(box.home)
+    finally:
+        os.kill(sentinel, signal.SIGCONT)
+    until(lambda: not old & set(box.crew.processes()), 30)
+    assert (launch.processes(box.home), box.said("ChildCrashed")) == (new, [])
+
+
+def test_an_up_that_fails_leaves_nothing_running(box):
+    box.configure("[sentinel.breaker]\ndelay_s = 0.01")
+    box.home.journal.write_bytes(b"not a database" * 100)
+    assert box.crew.cli("up", "-d").returncode == 3
+    until(lambda: not box.crew.processes(), 10)
