@@ -23,14 +23,14 @@ class Budget(Struct, frozen=True):
 class PlannedNode(Struct, frozen=True, forbid_unknown_fields=True):
     """A node as a plan file or a model writes it."""
 
-    id: str
-    spec: str
-    acceptance_cmd: str
-    deps: tuple[str, ...] = ()
-    files: tuple[str, ...] = ()
-    kind: Kind = "change"
-    test_changes: tuple[str, ...] = ()
-    retires: tuple[str, ...] = ()
+    id: str  # its name, unique in the plan
+    spec: str  # what to do, in words
+    acceptance_cmd: str  # the command that proves it
+    deps: tuple[str, ...] = ()  # the ids of the nodes that must land first
+    files: tuple[str, ...] = ()  # what it may edit
+    kind: Kind = "change"  # `change` goes from red to green; `keep` is green before and after
+    test_changes: tuple[str, ...] = ()  # existing tests that it may edit
+    retires: tuple[str, ...] = ()  # tests that it may remove or break
     symbols: tuple[str, ...] = ()  # `path::qualified.name`
     findings: tuple[str, ...] = ()  # the sha256 of each quote that it cites
 
@@ -53,12 +53,12 @@ class Toolchain(Struct, frozen=True, kw_only=True):
 class AgentProfile(Struct, frozen=True, forbid_unknown_fields=True):
     """An agent CLI that edits in the Engineer's place."""
 
-    command: tuple[str, ...]
+    command: tuple[str, ...]  # its arguments; `{prompt}`, `{model}` and `{api_base}` are filled in
     env: tuple[str, ...] = ()  # variables that it is given
-    set_env: dict[str, str] = {}
+    set_env: dict[str, str] = {}  # variables with fixed values, filled in the same way
     paths: tuple[str, ...] = ()  # files that it may read, such as its credentials
-    network: Network = "host"
-    timeout_s: float = 900
+    network: Network = "host"  # `host` lets it reach its provider
+    timeout_s: float = 900  # time for one attempt
 
 
 class TaskSpec(Struct, frozen=True, kw_only=True):

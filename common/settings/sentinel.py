@@ -31,9 +31,9 @@ Signal = Literal[
 class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     """In config.toml every key is optional: it is laid over the default rule of the same name."""
 
-    signal: Signal | None = None
-    above: float | None = None
-    below: float | None = None
+    signal: Signal | None = None  # what it watches
+    above: float | None = None  # it trips over this
+    below: float | None = None  # or under this
     clear: float | None = None  # where it recovers; by default a fifth of the threshold away
     critical: float | None = None  # one sample past this acts at once
     ladder: tuple[Rung, ...] | None = None  # empty turns the rule off
@@ -62,7 +62,7 @@ DEFAULT_RULES = {
 
 class BreakerSettings(Struct, frozen=True, forbid_unknown_fields=True):
     delay_s: Seconds = 1  # before the second restart in a row; it then doubles
-    max_delay_s: Seconds = 30
+    max_delay_s: Seconds = 30  # the longest that delay gets
     steady_s: Seconds = 10  # a child that lived this long is restarted at once
     crashes: Annotated[int, Meta(gt=1)] = 12  # within `window_s`, these open the breaker
     window_s: Seconds = 900  # how long a crash is remembered
@@ -74,15 +74,15 @@ class BreakerSettings(Struct, frozen=True, forbid_unknown_fields=True):
 class Endpoint(Struct, frozen=True, forbid_unknown_fields=True):
     """A model server that runs only while it is needed. A task uses it by naming its `api_base`."""
 
-    api_base: Url
+    api_base: Url  # its address, as a task gives it
     start: str  # a shell command: the server itself, or something that launches it and exits
-    health: Url
+    health: Url  # answers with success once it is ready
     stop: str = ""  # must be safe to repeat; without one, whatever `start` began on this host is ended
-    idle_s: Seconds = 600
-    start_timeout_s: Seconds = 1200
-    quota_hours: Amount | None = None
-    quota_usd: Amount | None = None
-    usd_per_hour: Amount | None = None
+    idle_s: Seconds = 600  # unused for this long, it is stopped
+    start_timeout_s: Seconds = 1200  # time to become healthy
+    quota_hours: Amount | None = None  # hours that it may run in one period
+    quota_usd: Amount | None = None  # US dollars that it may cost in one period
+    usd_per_hour: Amount | None = None  # its price, which `quota_usd` needs
     quota_days: Amount = 30  # the quota renews this often
 
     def __post_init__(self) -> None:
@@ -97,21 +97,21 @@ class Endpoint(Struct, frozen=True, forbid_unknown_fields=True):
 
 class SentinelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     dry_run: bool = False  # rules trip and are reported, and no remedy is applied
-    fast_s: Annotated[float, Meta(ge=0.05, le=5)] = 1
+    fast_s: Annotated[float, Meta(ge=0.05, le=5)] = 1  # between samples of memory and heat
     idle_s: Annotated[float, Meta(ge=0.05, le=5)] = 5  # replaces `fast_s` while there is no work and no trouble
-    slow_s: Seconds = 30
+    slow_s: Seconds = 30  # between samples of the disk and the other slow signals
     hang_s: Annotated[float, Meta(ge=7, le=1e9)] = 30  # a tier beats every 5 s
-    attempt_memory_mb: Amount | None = None
+    attempt_memory_mb: Amount | None = None  # an attempt that uses more is killed
     keep_days: Amount = 30  # the logs and refs of an ended task
     local_idle_s: Seconds = 600  # until the embedded model is unloaded
-    notify_command: str = ""
-    notify_webhook: Url | None = None
-    metrics_port: Annotated[int, Meta(gt=0, lt=65536)] | None = None
-    metrics_host: str = "127.0.0.1"
-    containers: tuple[Name, ...] = ()
+    notify_command: str = ""  # a shell command for each alert, which is in QUARTET_ALERT
+    notify_webhook: Url | None = None  # each alert is posted here
+    metrics_port: Annotated[int, Meta(gt=0, lt=65536)] | None = None  # serves Prometheus metrics
+    metrics_host: str = "127.0.0.1"  # the address that they are served on
+    containers: tuple[Name, ...] = ()  # Docker containers to watch and restart
     docker_socket: str = "/var/run/docker.sock"  # used only if containers are named
-    proc_root: str = "/proc"
-    sys_root: str = "/sys"
+    proc_root: str = "/proc"  # where the host's /proc is mounted
+    sys_root: str = "/sys"  # where the host's /sys is mounted
     breaker: BreakerSettings = field(default_factory=BreakerSettings)
     rules: dict[Name, Rule] = {}
     endpoints: dict[Name, Endpoint] = {}
