@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from common.messages import person
 from common.messages.architect import ApprovalRequested, Planned, TaskNode
+from common.messages.engineer import SentBack
 from common.messages.scout import SearchEnded
 from common.state.verbs import apply_verb, refusal
-from common.state.views import state_of
+from common.state.views import attempts_spent, state_of
 from engineer.landing import offered_batch, waiting
-from tests.architect.world import PROOF, World, ended, landing, node
+from tests.architect.world import PROOF, World, budget, ended, landing, node
 
 DEPTHS = ["task", "node", "attempt"]
 

@@ -2,7 +2,7 @@ from contextlib import closing
 
 from common.bus.journal import Journal
 from common.home import Home
-from common.messages.architect import TaskEnded
+from common.messages.architect import TaskEnded, Ticked
 from common.messages.person import Retried
 from quartet import tasks
 from tests.sentinel.records import submitted, write
