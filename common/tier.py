@@ -43,10 +43,12 @@ class Tier:
         events: list[Event] = []
         while not self.bus.caught_up:
             events += self._fold(self.bus.receive())
-        beat_at, pids = 0.0, self.workers.pids()
+        started_at, beat_at, pids = time.monotonic(), 0.0, self.workers.pids()
         while True:
             if time.monotonic() >= beat_at or pids != self.workers.pids():
-                beat_at, pids = time.monotonic() + HEARTBEAT_S, self.workers.pids()
+                # The first few come quickly: the Sentinel may not be listening yet, and `up` waits for one.
+                interval_s = min(HEARTBEAT_S, 0.05 + (time.monotonic() - started_at) / 2)
+                beat_at, pids = time.monotonic() + interval_s, self.workers.pids()
                 self.bus.post(Heartbeat(pid=os.getpid(), workers=pids))
             self._wake_at = beat_at
             yield events
