@@ -180,7 +180,7 @@ def test_ctrl_c_while_the_task_is_being_submitted_cancels_it_and_with_the_tiers_
     assert (json.loads(process.communicate()[0])["state"], process.returncode) == ("cancelled", 130)
 
     process = own_crew.popen("run", *own_crew.task_options(repo, *QUICK))
-    until(lambda: len(own_crew.status()["tasks"]) == 2)
+    until(lambda: [task["state"] for task in own_crew.status()["tasks"]] == ["cancelled", "running"])
     own_crew.ok("down")
     process.send_signal(signal.SIGINT)
     assert ("was not cancelled" in process.communicate()[1], process.returncode) == (True, 130)
