@@ -8,7 +8,6 @@ from common.endpoints import name_in
 from common.errors import SetupError
 from common.model import providers
 from common.model.types import ModelSpec
-from common.model_keys import missing_key
 from quartet.options import Options
 
 
@@ -59,8 +58,8 @@ def validate(models: Models, *, needs_keys: bool = True) -> None:
     for spec in filter(None, models):
         try:
             providers.validate(spec)
-        except SetupError as error:
-            if needs_keys or f"{missing_key(spec)} is not set" not in error.message:
+        except providers.MissingKey:
+            if needs_keys:
                 raise
 
 

@@ -23,6 +23,10 @@ _KEY_VARIABLES = {
 }
 
 
+class MissingKey(SetupError):
+    pass
+
+
 class ModelName(NamedTuple):
     provider: str
     model: str
@@ -84,7 +88,7 @@ def validate(spec: ModelSpec) -> None:
         raise SetupError("--context-tokens must be positive", "give the model's window, such as 32000")
     key = api_key(spec)
     if (variable := key_variable(spec)) and not key:
-        raise SetupError(f"{spec.name} needs a key, and {variable} is not set", f"export {variable}=YOUR_KEY")
+        raise MissingKey(f"{spec.name} needs a key, and {variable} is not set", f"export {variable}=YOUR_KEY")
     if key and not (key.isascii() and key.isprintable()):
         raise SetupError(f"{_KEY_VARIABLES[provider]} holds characters that no key has", "copy the key again")
 
