@@ -32,6 +32,8 @@ def main() -> None:
         if not only_to_stop and not processes.recorded(home, name):  # otherwise it is adopted, or the breaker decides
             start_child(home, name)
 
+    # Python's own hashes serve for a verdict, and OpenSSL's would add 4 MiB.
+    sys.modules.setdefault("_hashlib", None)  # type: ignore[arg-type]
     from sentinel.loop import Sentinel
 
     sentinel = Sentinel(home, names, lock)
