@@ -12,8 +12,8 @@ from tests.support.crew import Crew
 from tests.support.repos import Repo
 
 HOOK = """#!/bin/sh
-if git diff --cached | grep '^+' | grep -v '\"\"\"' | grep -q '"'; then
-    echo "Write strings with single quotes. Never use double quotes."; exit 1
+if git diff --cached | grep '^+' | grep -q "'"; then
+    echo "Write strings with double quotes. Never use single quotes."; exit 1
 fi
 """
 TASKS = {
