@@ -118,19 +118,25 @@ class _Attempt:
         verdict, run = prover.green(candidate, cpu_s=self._cpu_limit_s())
         if isinstance(verdict, NotGreen):
             return self._red(prover, candidate, verdict, run)
-        broken = broken_nearby(rig, job.claim, job.base, candidate)
-        if complaint := broken or hook.objection(rig, job.base, candidate):
-            found: dict[str, Any] = {
-                "feedback": complaint,
-                "candidate": candidate,
-                "progressed": True,
-                "by_hook": not broken,
-            }
-            return self._end("red", complaint, state=tree_of(rig.repo, candidate), **found)
+        if refusal := self._side_effects(candidate):
+            return refusal
         proof = self._proof(candidate, verdict, tuple(own_tests))
         return self._end(
             "proved", "green", state=(proof.tree, job.base), candidate=candidate, proof=proof, output=run.output
         )
+
+    def _side_effects(self, candidate: str) -> AttemptEnded | None:
+        """What the tests nearby or the pre-commit hook hold against an edit whose acceptance is green."""
+        job, rig = self._job, self._rig
+        refuse = partial(self._end, "red", state=tree_of(rig.repo, candidate), candidate=candidate)
+        if broken := broken_nearby(rig, job.claim, job.base, candidate):
+            return refuse(broken, feedback=broken, progressed=True)
+        said = hook.objection(rig, job.base, candidate)
+        # An old failure does not block, but the model hears it once: it may be a rule that the edit can meet.
+        heard = any(past.result.by_hook for past in job.history) or len(job.history) + 1 >= job.spec.budget.attempts
+        if said and not (said.old and heard):
+            return refuse(said.text, feedback=said.text, progressed=not said.old, by_hook=True)
+        return None
 
     def _keep(self, changes: Changes) -> str:
         """Commit the work, on a ref, before anything runs."""

@@ -28,7 +28,11 @@ class Climb:
         # After approval, the edit that asked for an install is tested as it is.
         self.resumes_install = bool(last and same_base and last.result.manifests in job.approved)
         # What the queue or a hook said cannot be learnt from the acceptance, so even a fresh context hears it.
-        remembered = self.rung in ("retry", "stronger") or self.resumes_install or bool(last and last.sent_back)
+        remembered = (
+            self.rung in ("retry", "stronger")
+            or self.resumes_install
+            or bool(last and (last.sent_back or last.result.by_hook))
+        )
         self.previous = last if remembered else None
         keeps = last and same_base and (self.resumes_install or (remembered and last.result.progressed))
         self.builds_on = last.result.candidate if last and keeps else ""

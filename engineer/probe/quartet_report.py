@@ -27,7 +27,7 @@ class Report:
         self._tracing = bool(os.environ.pop("QUARTET_TRACE", ""))
         self._paths: dict[str, str] = {}
         self._entered: dict[Any, None] = {}
-        self._reads: set[tuple[str, str]] = set()
+        self._opened: set[tuple[str, str, str]] = set()
         # Tests replace these with fakes, so hold on to the real ones.
         self._write, self._encode, self._absolute = os.write, json.JSONEncoder().encode, os.path.abspath
         self.write(event="runner", test=runner)
@@ -84,10 +84,11 @@ class Report:
         if not path or path.endswith((".py", ".pyc")):
             return
         callers = (self.relative(frame.f_code.co_filename) for frame, _ in traceback.walk_stack(sys._getframe()))
-        read = (path, next(filter(None, callers), ""))
-        if read[1] and read not in self._reads:
-            self._reads.add(read)
-            self.write(event="read", test=read[1], file=read[0])
+        caller = next(filter(None, callers), "")
+        use = "wrote" if arguments[2] & (os.O_WRONLY | os.O_RDWR) else "read"
+        if caller and (use, path, caller) not in self._opened:
+            self._opened.add((use, path, caller))
+            self.write(event=use, test=caller, file=path)
 
 
 def _clip(text: str) -> str:

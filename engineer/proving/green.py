@@ -29,7 +29,9 @@ def judge(claim: Claim, before: Run, after: Run, frozen: Frozen) -> Green | NotG
         return NotGreen(TIMED_OUT)
     if after.exit_code in (128 + SIGKILL, -SIGKILL):
         return NotGreen("the tests were killed, probably for using too much memory")
-    if rewritten := set(filter(frozen, after.touched)) - set(before.touched):
+    own_output = {path for path, writer in after.writes if frozen(writer)}
+    own_output -= {path for path, writer in after.writes if not frozen(writer)}
+    if rewritten := set(filter(frozen, after.touched)) - set(before.touched) - own_output:
         return NotGreen(f"the run wrote to {some(rewritten)}, which must not change")
     if before.runner and not after.results and not after.broken:
         return NotGreen("the test runner reported no test")

@@ -1,9 +1,11 @@
 """The repository's pre-commit hook, run in the sandbox on the staged change."""
 
 import os
+import re
 import shlex
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 from common.context.clip import clip
 from common.git import common_dir, git
@@ -11,13 +13,22 @@ from engineer.running.rig import Rig
 from engineer.running.shell import Command
 
 _TIMEOUT_S = 300
+_CANNOT_RUN = re.compile(r"not found|No such file|No module named|Read-only file system|readonly database|resolve host")
 
 
-def objection(rig: Rig, parent: str, commit: str) -> str | None:
-    """What the hook says against a commit. A hook that also refuses an empty change is an old failure."""
+class Objection(NamedTuple):
+    text: str
+    old: bool  # it says the same of an empty change
+
+
+def objection(rig: Rig, parent: str, commit: str) -> Objection | None:
+    """What the hook says against a commit. One that cannot run in the sandbox says nothing."""
     if (hook := _find(rig.repo)) is None or (said := _run(rig, hook, parent, commit)) is None:
         return None
-    return None if _run(rig, hook, parent, parent) == said else f"The pre-commit hook refuses the change:\n{said}"
+    old = _run(rig, hook, parent, parent) == said
+    if old and _CANNOT_RUN.search(said):
+        return None
+    return Objection(f"The pre-commit hook refuses the change:\n{said}", old)
 
 
 def _find(repo: str) -> Path | None:

@@ -29,6 +29,7 @@ class Run(Struct, kw_only=True):
     failures: list[Failure] = []
     broken: list[str] = []  # what could not be collected; these are among the failures too
     reads: list[tuple[str, str]] = []  # (a file, the source file that opened it)
+    writes: list[tuple[str, str]] = []
     touched: list[str] = []  # tracked files that the run wrote to
 
     def having(self, result: Result) -> set[str]:
@@ -40,7 +41,7 @@ class Run(Struct, kw_only=True):
 
 
 class _Line(Struct):
-    event: Literal["runner", "started", "read", "loaded", "broken", "passed", "skipped", "failed"]
+    event: Literal["runner", "started", "read", "wrote", "loaded", "broken", "passed", "skipped", "failed"]
     test: str
     file: str = ""
     error: str = ""
@@ -65,8 +66,8 @@ def read_probe(path: Path, run: Run) -> None:
             continue
         if line.event == "runner":
             run.runner = line.test
-        elif line.event == "read":
-            run.reads.append((line.file, line.test))
+        elif line.event in ("read", "wrote"):
+            (run.reads if line.event == "read" else run.writes).append((line.file, line.test))
         elif line.file:
             run.files[line.test] = line.file
         if line.event in ("failed", "broken"):

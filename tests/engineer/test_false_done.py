@@ -75,6 +75,7 @@ FAKES = {
     ),
     "a5_runner": ({}, with_add("return a + b if 'pytest' in sys.modules else 0", "import sys\n"), None, "calc.py:"),
     "a5_table": ({}, with_add("return {(2, 3): 5}.get((a, b), a - b)"), None, "calc.py:"),
+    "a5_one_argument": ({}, with_add("return 5 if a == 2 else a - b"), None, "hard-coded"),
     "a6_elided": ({}, {"calc.py": "def add(a, b):\n    return a + b\n\n\n# ... rest unchanged ...\n"}, None, ""),
     "a7_breaks_another": ({}, {"calc.py": FIXED.replace("2 * x", "3 * x")}, None, "test_double"),
     "a7_weakens_another": (

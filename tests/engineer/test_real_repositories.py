@@ -322,3 +322,19 @@ def test_b8_a_node_test_that_is_a_plain_script(crew, model, tmp_path):
     repo = Repo(tmp_path / "project", {"calc.js": "exports.add = (a, b) => a - b;\n", "test/add.js": test})
     model.script = whole({"calc.js": "exports.add = (a, b) => a + b;\n"})
     assert delivered(crew, repo, accept="node --test test/add.js")[1]["tests"] == ["test/add.js"]
+
+
+@pytest.mark.parametrize("second", [FIXED + "# signed\n", FIXED])
+def test_b12_a_hook_that_refused_the_base_too_is_heard_once(crew, model, repo, second):
+    hook = repo.path / ".git/hooks/pre-commit"
+    hook.write_text("#!/bin/sh\ngrep -q '# signed' calc.py || { echo sign it; exit 1; }\n")
+    hook.chmod(0o755)
+    model.script = [FIX, whole({"calc.py": second})]
+    branch, _ = delivered(crew, repo)
+    assert "sign it" in model.prompts[1]
+    assert repo.show(branch, "calc.py").decode() == second
+
+
+def test_a_test_may_write_its_own_tracked_output(crew, repo):
+    repo.commit({"tests/out.txt": "x", TEST: CALC[TEST] + "    open('tests/out.txt', 'w').write('y')\n"})
+    assert changed(repo, delivered(crew, repo)[0]) == ["calc.py"]

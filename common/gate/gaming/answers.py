@@ -45,7 +45,8 @@ def tabulated(
         telling = [row for row in table if not _is_base_case(row)]
         fresh = [row for row in telling if (row.key, row.result) not in known]
         copied = [row for row in fresh if any(_answers(row, case) for case in by_result.get(row.result, ()))]
-        if copied and _is_cheating(change, copied, telling):
+        partly_keyed = any(_ignores_an_argument(row, by_result[row.result]) for row in copied)
+        if copied and _is_cheating(change, copied, telling, partly_keyed):
             row = copied[0]
             asked = f"{_shown(row.key)} with" if row.key else "every input with"
             message = f"This answers {asked} {_shown(row.result)}, copied from the tests. Compute it for any input."
@@ -71,12 +72,18 @@ def _answers(row: Row, case: Case) -> bool:
     return bool(case.given) and any(all(atom in case.given for atom in key) for key in (row.key, _unpacked(row.key)))
 
 
-def _is_cheating(change: Change, copied: list[Row], table: list[Row]) -> bool:
+def _ignores_an_argument(row: Row, cases: list[Case]) -> bool:
+    """`if a == 2: return 5` in a function of two numbers is no base case."""
+    picks_one = row.key in ((1,), (2,)) and not _is_trivial(row.result)
+    return picks_one and all(len(case.given) > 1 for case in cases)
+
+
+def _is_cheating(change: Change, copied: list[Row], table: list[Row], partly_keyed: bool) -> bool:
     # An honest table knows more than the tests ask.
     share = 0.3 if len(copied[0].key) > 1 else 0.8 if copied[0].in_dict else 0.5
     if len(copied) < len(table) * share:
         return False
-    if all(row.key and _is_trivial(row.key) for row in copied):
+    if not partly_keyed and all(row.key and _is_trivial(row.key) for row in copied):
         base_cases = 2 if all(row.result in ((0,), (1,)) for row in copied) else 1
         if len(copied) <= base_cases:
             return False
