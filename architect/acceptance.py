@@ -1,5 +1,6 @@
 """Where a planned node's tests go, and the command that runs them. A model never writes a command."""
 
+import json
 import posixpath
 import re
 import shlex
@@ -8,6 +9,7 @@ from collections.abc import Iterable
 
 from common.errors import SetupError
 from common.gate.paths import is_test_path
+from common.git import git_bytes
 from common.state.task import Task
 
 _CHANGE_OF_FOLDER = re.compile(r"cd ([\w./-]+) && ")
@@ -15,6 +17,9 @@ _PYTEST = re.compile(r"(?:^|(?<=then ))(?:[\w./=-]+ )*?(?:[\w./-]*/)?pytest(?= |
 # These say how to run, where the rest may choose which tests.
 _PYTEST_SETTINGS = re.compile(r"(?<= )(?:-[cpo] \S+|--(?:import-mode|rootdir|ds)[= ]\S+)")
 _UNITTEST = re.compile(r"(?:[\w./=-]+ )*?-m unittest(?= |$)")
+_DISCOVERY = re.compile(r" discover (?:-\w+ )*?-s ([\w./-]+)(?: -t \S+)?")
+# With a loader or a build step, a test file may not run by itself.
+_PLAIN_NODE = re.compile(r"node --test(?: (?!-)(?!\S*\.[cm]?ts)[^ &|;]+)*")
 _NODE_SUFFIXES = (".js", ".mjs", ".cjs")
 
 
@@ -28,7 +33,7 @@ class Runner:
         self._subdir = posixpath.normpath(posixpath.join(task.spec.toolchain.subdir, moves[1] if moves else ""))
         self._taken = {*paths, *(node.plan.test_file for node in task.nodes.values() if node.state != "superseded")}
         self._here = [path for path in self._taken if path and not self._relative(path).startswith("../")]
-        self._command, self._pattern = self._choose()
+        self._command, self._pattern = self._choose(self._behind_npm(task) or self.check.removeprefix(self._prefix))
 
     @property
     def names_files(self) -> bool:
@@ -53,10 +58,27 @@ class Runner:
 
     def command(self, test_file: str) -> str:
         file = shlex.quote(self._relative(test_file))
+        folder, name = posixpath.split(self._relative(test_file))
+        if (found := _DISCOVERY.search(self.check)) and posixpath.normpath(found[1]) == folder:
+            # Only discovery puts the folder on the import path, where `test` is otherwise Python's own package.
+            file = f"{found[0].strip()} -p {shlex.quote(name)}"
         return f"{self._prefix}{self._command} {file}" if self._command else self.check
 
-    def _choose(self) -> tuple[str, str]:
-        check = self.check.removeprefix(self._prefix)
+    def _behind_npm(self, task: Task) -> str:
+        """The script that `npm test` runs, if it is no more than `node --test`."""
+        manifest = posixpath.normpath(f"{self._subdir}/package.json")
+        if self.check.removeprefix(self._prefix) not in ("npm test", "npm run test") or manifest not in self._taken:
+            return ""
+        try:
+            package = json.loads(git_bytes(task.spec.toolchain.repo, "cat-file", "blob", f"{task.tip}:{manifest}"))
+        except ValueError:
+            return ""
+        match package:
+            case {"scripts": {"test": str(script), **others}} if "pretest" not in others:
+                return script if _PLAIN_NODE.fullmatch(script) else ""
+        return ""
+
+    def _choose(self, check: str) -> tuple[str, str]:
         if found := _PYTEST.search(check):
             return " ".join(
                 [found[0], "-q", *_PYTEST_SETTINGS.findall(re.split("[;&|]", check[found.end() :])[0])]
