@@ -77,6 +77,14 @@ def find(home: Home, given: str) -> Target:
     return Target(task, handle)
 
 
+def find_whole(home: Home, prefix: str, command: str) -> Task:
+    """For a command that takes a task, and none of its parts."""
+    task, handle = target = find(home, prefix)
+    if handle is not task:
+        raise SetupError(f"{target.label} is only a part of a task", f"name the task: `quartet {command} {task.id}`")
+    return task
+
+
 def listed(home: Home, recent: int = RECENT) -> list[Task]:
     """The open tasks and those that ended last (all, for -1), in the order submitted."""
     with closing(Journal(home)) as journal:

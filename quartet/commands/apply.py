@@ -16,9 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    task, handle = target = tasks.find(Home(), args.id)
-    if handle is not task:
-        raise SetupError(f"{target.label} is only a part of a task", f"apply the task: `quartet apply {task.id}`")
+    task = tasks.find_whole(Home(), args.id, "apply")
     if not task.ended:
         raise SetupError(f"task {task.id} is still {task.state}", f"`quartet wait {task.id}` waits for its end")
     root = checkout.find(args.repo or task.spec.toolchain.repo).root

@@ -30,9 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from quartet import publishing, pull_text
 
-    task, handle = target = tasks.find(Home(), args.id)
-    if handle is not task:
-        raise SetupError(f"{target.label} is only a part of a task", f"name the task: `quartet pr {task.id}`")
+    task = tasks.find_whole(Home(), args.id, "pr")
     plan = publishing.survey(task, args.remote, args.into, args.base)
     facts = {"id": task.id, "branch": task.spec.branch, "tip": task.tip, "repository": str(plan.into)}
     if args.dry_run:
