@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+Suspicion = dict[str, dict[int, float]]  # by path and line, from 0 to 1
+
 
 class Frame(Struct, frozen=True, array_like=True):
     path: str  # relative to the repository's root

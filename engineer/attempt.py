@@ -1,8 +1,11 @@
 """One attempt: get an edit, gate it, test it. It ends with a proof or with what to tell the next one."""
 
+from contextlib import suppress
 from functools import partial
 from textwrap import shorten
 from typing import Any
+
+from msgspec.structs import replace
 
 from common.bus.blobs import Blobs
 from common.calls import BudgetSpent, Caller
@@ -11,17 +14,19 @@ from common.errors import QuartetError
 from common.home import Home
 from common.ids import derived_id
 from common.messages.engineer import AttemptEnded, Outcome
+from common.model.providers import is_small
 from common.proof import MAX_LISTED, Proof
 from engineer import drafting
 from engineer.climb import Climb
 from engineer.dialogue import Dialogue
+from engineer.doubts import Doubts, unmet_examples
 from engineer.editors.interface import Edits, GaveUp
 from engineer.jobs import AttemptJob, problem_of
 from engineer.proving import hook
 from engineer.proving.claim import listed
 from engineer.proving.green import TIMED_OUT, Green, NotGreen, raised_in
 from engineer.proving.nearby import broken_nearby
-from engineer.proving.prover import Changes, Prover, changes_between, commit_changes
+from engineer.proving.prover import Changes, Prover, changes_between, commit_changes, rebase
 from engineer.running.manifests import manifests_hash
 from engineer.running.reports import Run
 from engineer.running.rig import Rig
@@ -60,14 +65,26 @@ class _Attempt:
         self._drafted = changes_between(rig.repo, f"{job.drafted}^", job.drafted) if job.drafted else {}
         start = job.base if job.purpose == "draft" else commit_changes(rig, job.base, self._drafted)
         self._prover = Prover(rig, job.claim, start)
-        self._dialogue = Dialogue(home, job, self._climb, self._prover, caller)
+        self._doubts, self._settled = Doubts(job), False
+        self._dialogue = Dialogue(home, job, self._climb, self._prover, caller, self._doubts.unmet)
 
     def run(self, given: str) -> AttemptEnded:
-        job, prover = self._job, self._prover
-        if job.purpose == "edit":
+        if self._job.purpose == "edit":
             if self._done_by_others():
                 return self._end("satisfied", "its tests already pass")
-            require_a_fair_start(prover)
+            require_a_fair_start(self._prover)
+        if given or not self._doubts.best:
+            return self._try(given)
+        # An edit that was set aside is never lost to a spent budget, or to a model that fails or gives up.
+        if self._doubts.patient:
+            with suppress(QuartetError):
+                if not (ended := self._try("")).impasse:
+                    return ended
+        best, self._settled = self._doubts.best, True
+        return self._try(rebase(self._rig, best.base, best.result.candidate, self._job.base) or "")
+
+    def _try(self, given: str) -> AttemptEnded:
+        job, prover = self._job, self._prover
         current = self._climb.builds_on or prover.start
         earlier = changes_between(self._rig.repo, prover.start, current) if current != prover.start else {}
         made = changes_between(self._rig.repo, current, given) if given else {}
@@ -118,7 +135,7 @@ class _Attempt:
         verdict, run = prover.green(candidate, cpu_s=self._cpu_limit_s())
         if isinstance(verdict, NotGreen):
             return self._red(prover, candidate, verdict, run)
-        if refusal := self._side_effects(candidate):
+        if refusal := self._side_effects(candidate) or self._set_aside(changes, candidate):
             return refusal
         proof = self._proof(candidate, verdict, tuple(own_tests))
         return self._end(
@@ -137,6 +154,17 @@ class _Attempt:
         if said and not (said.old and heard):
             return refuse(said.text, feedback=said.text, progressed=not said.old, by_hook=True)
         return None
+
+    def _set_aside(self, changes: Changes, candidate: str) -> AttemptEnded | None:
+        if self._settled or not (self._doubts.patient and is_small(self._climb.model)):
+            return None
+        if not (unmet := unmet_examples(self._prover, changes, candidate, self._cpu_limit_s())):
+            return None
+        example, instead = next(iter(unmet.items()))
+        detail = f"the tests pass, but the docstring says {example}, and it {instead}"
+        state = tree_of(self._rig.repo, candidate)
+        ended = self._end("red", detail, state=state, feedback=detail, candidate=candidate, unmet=tuple(unmet))
+        return replace(ended, impasse=False)
 
     def _keep(self, changes: Changes) -> str:
         """Commit the work, on a ref, before anything runs."""
@@ -220,6 +248,7 @@ class _Attempt:
             logs=self._blobs.put_text(logs) if (logs := self._dialogue.transcript + output) else "",
             recalled=tuple(sorted(self._dialogue.recalled)),
             applied=self._dialogue.applied,
+            settled=self._settled,
             rung=climb.rung,
             fingerprint=fingerprint,
             impasse=outcome in ("blocked", "test_wrong") or (failed and climb.ends_in_impasse(fingerprint)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from common.bus.blobs import Blobs
 from common.calls import Caller
@@ -22,6 +23,7 @@ from engineer.jobs import AttemptJob
 from engineer.lookups import apply, look_up
 from engineer.proving.prover import Prover
 from engineer.running.worktree import blobs_of
+from engineer.spectrum import suspicion
 
 CONTEXT_TOKENS = 32_000
 _MAX_CALLS = 20
@@ -30,7 +32,10 @@ _CUT_OFF = "Your reply was cut off, so none of it was used. Send a smaller edit:
 
 
 class Dialogue:
-    def __init__(self, home: Home, job: AttemptJob, climb: Climb, prover: Prover, caller: Caller) -> None:
+    def __init__(
+        self, home: Home, job: AttemptJob, climb: Climb, prover: Prover, caller: Caller, unmet: tuple[str, ...]
+    ) -> None:
+        self._unmet = unmet
         self._job, self._climb, self._prover, self._caller, self._blobs = job, climb, prover, caller, Blobs(home)
         earlier = climb.previous.result.readings if climb.previous else ""
         self.readings = (self._blobs.json(earlier, list[Item]) if earlier else None) or []
@@ -110,6 +115,8 @@ class Dialogue:
             sample=0 if self._climb.rung == "first" else len(self._climb.tries),
             small_model=is_small(self._climb.model),
             drafting_tests=draft,
+            unmet=self._unmet,
+            suspicion=partial(suspicion, rig, job.claim, job.base, commit, first=not job.history),
             prefills=split(self._climb.model).provider in ("local", "ollama"),
         )
 

@@ -54,6 +54,7 @@ class AttemptJob(TaskJob, frozen=True, kw_only=True):
     history: tuple[Past, ...]
     paid: tuple[str, ...]
     approved: frozenset[str]
+    has_slack: bool  # half of the node's attempts and of the task's time are left
 
 
 def values_file(home: Home, task: str) -> Path:
@@ -93,6 +94,7 @@ def history_of(node: Node) -> tuple[Past, ...]:
 
 def attempt_job(task: Task, attempt: Attempt) -> AttemptJob:
     node = task.nodes[attempt.grant.node]
+    budget = task.spec.budget
     return AttemptJob(
         task=task.id,
         round=task.round,
@@ -110,6 +112,7 @@ def attempt_job(task: Task, attempt: Attempt) -> AttemptJob:
         history=history_of(node),
         paid=tuple(task.paid.get((attempt.id, attempt.epoch), ())),
         approved=frozenset(task.approved),
+        has_slack=2 * node.spent <= budget.attempts and 2 * task.elapsed_s(task.last_at) <= budget.time_s,
     )
 
 

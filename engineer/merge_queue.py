@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from common.bus.blobs import Blobs
 from common.context.clip import clip
 from common.errors import QuartetError, SetupError
-from common.git import GitError, commit_tree, git, git_bytes
+from common.git import commit_tree
 from common.home import Home
 from common.messages.engineer import Commit, SentBack
 from common.messages.scout import Finding
@@ -24,11 +24,11 @@ from engineer.landing import waiting
 from engineer.proving import regression
 from engineer.proving.claim import Claim, listed, some
 from engineer.proving.green import Green, NotGreen
-from engineer.proving.prover import Prover, changes_between, commit_changes
+from engineer.proving.prover import Prover, changes_between, commit_changes, rebase
 from engineer.proving.red import is_red
 from engineer.proving.regression import Checked, Regressed
 from engineer.running.rig import Rig
-from engineer.running.worktree import remove, tree_of
+from engineer.running.worktree import tree_of
 
 MAX_BATCH = 16
 _MAX_CITED = 5
@@ -116,7 +116,7 @@ def _stack(rig: Rig, entry: Entry, parent: str) -> Stacked | Rejection:
     """Rebase one entry, and prove it again there."""
     proof, repo = entry.proof, rig.repo
     moved = "Other work has landed since your edit, and "
-    commit = entry.candidate if parent == proof.parent else _rebase(rig, entry, parent)
+    commit = entry.candidate if parent == proof.parent else rebase(rig, proof.parent, entry.candidate, parent)
     if commit is None:
         return Rejection("conflict", "it conflicts with landed work", moved + "it conflicts. Make it on the new code.")
     own_tests = {
@@ -136,19 +136,6 @@ def _stack(rig: Rig, entry: Entry, parent: str) -> Stacked | Rejection:
     if isinstance(verdict, NotGreen):
         return Rejection("conflict", verdict.reason, f"{moved}now: {verdict.reason}.\n{clip(run.output, 600)}")
     return Stacked(entry, commit, verdict, run.output)
-
-
-def _rebase(rig: Rig, entry: Entry, onto: str) -> str | None:
-    index = rig.worktree.folder / "merge-index"
-    remove(index.with_suffix(".lock"))
-    env = {"GIT_INDEX_FILE": str(index)}
-    patch = git_bytes(rig.repo, "diff-tree", "-p", "--binary", "--full-index", entry.proof.parent, entry.candidate)
-    git(rig.repo, "read-tree", onto, env=env)
-    try:
-        git(rig.repo, "apply", "--cached", "--3way", "--whitespace=nowarn", stdin=patch, env=env)
-        return commit_tree(rig.repo, git(rig.repo, "write-tree", env=env), onto, "Rebased")
-    except GitError:
-        return None
 
 
 def _check(rig: Rig, job: QueueJob, stack: list[Stacked]) -> Checked | Regressed:

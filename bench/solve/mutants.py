@@ -18,7 +18,7 @@ from common.gate.paths import is_test_path
 
 # Pure Python, with tests in the source release that need only pytest and take a few seconds. No library is in both.
 _LIBRARIES = {
-    "tune": ("inflection==0.5.1", "parse==1.20.2"),
+    "tune": ("inflection==0.5.1", "parse==1.20.2", "tabulate==0.9.0", "xmltodict==0.14.2", "mistune==2.0.5"),
     "held-out": ("toolz==1.0.0", "schema==0.7.7", "sqlparse==0.5.3", "boltons==24.1.0"),
 }
 _EACH = 6

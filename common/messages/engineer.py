@@ -49,6 +49,8 @@ class AttemptEnded(EngineerMessage, frozen=True, kw_only=True):
     readings: str = ""  # a blob: what the model looked up, for the next attempt
     progressed: bool = False  # the next attempt should build on its candidate
     by_hook: bool = False  # the pre-commit hook refused it
+    unmet: tuple[str, ...] = ()  # it was green, and was set aside because these examples in a docstring do not hold
+    settled: bool = False  # it asked no model, and took up an edit that had been set aside
     recalled: tuple[str, ...] = ()  # the labels of the memories in its prompts
     applied: str = ""  # the shell script that made its edit, if one did
     rung: str = ""

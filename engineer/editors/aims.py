@@ -1,141 +1,101 @@
 """What each sample of a small model is aimed at: a function to write, or one line of it to correct.
 
 Such a model cannot find a fault, and takes half a minute to copy a function out. It can correct a line that is pointed
-out, in two seconds. So the samples walk through the suspects' lines, and the tests say which one it was.
+out, in a second or two. So the samples walk through the suspect lines, and the tests say which one it was.
 """
 
-import ast
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Literal
 
-from common.code.index import Symbol
-from common.code.syntax import Definition, Function, parse
 from common.context.clip import fits
-from common.model.tokens import count_tokens
+from engineer.editors.parts import Parts, function_at, parts_of
 from engineer.editors.scene import Scene
+from engineer.editors.suspects import suspect_lines
 from engineer.editors.text import lines_of
 from engineer.editors.wording import reply_tokens
 
-_SUSPECTS = 4
-# How many lines are tried in each suspect, the likeliest first, and how many of the first's are asked for both ways.
-_LINES = (14, 10, 8, 6, 6, 6)
-_LINES_TWICE = 6
-# The same prompt is sampled this often in a row, while the server has it cached.
-_RUN = 3
-# A body this short is rewritten before its lines are tried, since a change may need more than a line.
-_SHORT_BODY_TOKENS = 80
-# A longer body than this is not copied out where lines can be asked for, and is shown a part at a time.
-_COPIED_BODY_TOKENS, _SHOWN_BODY_TOKENS = 250, 450
-_LONGEST_LINE_TOKENS = 70
-_DECIDING = ast.Compare | ast.BoolOp | ast.BinOp | ast.UnaryOp | ast.Subscript | ast.IfExp
+# `write` hides the old body, which the model would mostly copy, and `complete` also leaves out the assertion.
+Form = Literal["write", "complete", "fix", "line", "diff"]
 
-
-@dataclass(frozen=True)
-class Parts:
-    header: list[str]  # the `class` line of a method, and the `def` lines
-    docstring: list[str]
-    body: list[str]
+_SUSPECTS, _LINES = 4, 50
+_STUB_FORMS: tuple[Form, ...] = ("write",) * 6 + ("complete",) * 2
+# Each further try at a line, with the measured chance that it is the one to put a wrong line right.
+_LINE_TRIES: tuple[tuple[Form, float], ...] = (
+    ("line", 0.44), ("diff", 0.1), ("line", 0.08), ("diff", 0.06), ("line", 0.04), ("diff", 0.03), ("line", 0.02),
+)  # fmt: skip
+# A change may need more than a line, so short functions are also rewritten, and longer ones now and then.
+_WHOLE_TRIES: tuple[tuple[Form, float], ...] = (("fix", 0.3), ("write", 0.1), ("fix", 0.05), ("write", 0.03))
+_SHORT_BODY_TOKENS, _COPIED_BODY_TOKENS, _LONG_BODY_WORTH = 80, 250, 0.2
+# A longer body is shown a part at a time.
+_SHOWN_BODY_TOKENS, _SHOWN_PART_TOKENS, _LINES_BEFORE, _LONGEST_LINE_TOKENS = 130, 90, 5, 70
+# Among this many aims in a row, those that show the same code go together, so that the server has it cached.
+_RUN = 6
 
 
 @dataclass(frozen=True)
 class Aim:
-    symbol: Symbol
-    definition: Definition
     parts: Parts
+    form: Form
+    greedy: bool = False  # the first try at anything is the model's best guess
     line: int = 0  # 0 for the whole function
-    window: range = range(0)  # the lines of the body to show with it
-    other_way: bool = False  # asked in the second of two forms, which fail in different places
 
 
 def aims(scene: Scene) -> list[Aim]:
-    """One lap of the samples. A function's aims are together, as each new function costs a whole prompt to read."""
+    """One lap of the samples."""
     suspects = _suspects(scene)
-    if scene.brief.prefills and suspects and not suspects[0].definition.stub:
-        return [aim for rank, suspect in enumerate(suspects[: len(_LINES)]) for aim in _within(scene, suspect, rank)]
-    whole = [each for each in suspects if fits("\n".join(each.parts.body), reply_tokens(scene.brief))][:_SUSPECTS]
+    stub = bool(suspects) and suspects[0].definition.stub
+    if scene.brief.prefills and not stub and (found := _repairs(scene)):
+        return found
+    whole = [each for each in suspects if fits("\n".join(each.body), reply_tokens(scene.brief))]
     # The likeliest gets every other sample.
-    turns = [aim for other in whole[1:] for aim in (whole[0], other)] or whole * _RUN
-    return [*turns, *(replace(aim, other_way=True) for aim in turns)]
+    turns = [parts for other in whole[1:] for parts in (whole[0], other)] or whole
+    forms = ("fix", "write") if not stub else _STUB_FORMS if scene.brief.prefills else ("write",)
+    return [Aim(parts, form) for form in forms for parts in turns]
 
 
-def _suspects(scene: Scene) -> list[Aim]:
+def window(aim: Aim) -> list[str]:
+    """The lines of the body to show with the one that is aimed at. More of them would help little, and cost much."""
+    body = aim.parts.body
+    if fits("\n".join(body), _SHOWN_BODY_TOKENS):
+        return body
+    at = aim.line - aim.parts.body_lines.start
+    parts = (body[max(at - before, 0) : max(at + 1 + before // 2, 0)] for before in range(_LINES_BEFORE, -1, -1))
+    return next((part for part in parts if fits("\n".join(part), _SHOWN_PART_TOKENS)), [])
+
+
+def _suspects(scene: Scene) -> list[Parts]:
     """The functions that score near the best. If that is a stub, only stubs."""
     scores = scene.location.symbols
-    found = [(each, scene.index.definition(each)) for each in scores if each.name.count(".") < 2]
-    functions = [(each, its) for each, its in found if its and its.kind == "function"][: 4 * _SUSPECTS]
+    functions = [(each, its) for each in scores if (its := function_at(scene, each))]
     near = [(each, its) for each, its in functions if scores[each] >= scores[functions[0][0]] / 3]
-    return [Aim(each, its, _parts(scene, each, its)) for each, its in near if its.stub or not near[0][1].stub]
+    return [
+        parts_of(scene, each) for each in [each for each, its in near if its.stub or not near[0][1].stub][:_SUSPECTS]
+    ]
 
 
-def _within(scene: Scene, whole: Aim, rank: int) -> Iterator[Aim]:
-    body, last = "\n".join(whole.parts.body), whole.definition.last_line
-    lines = lines_of(scene.text(whole.symbol.path))
-    windows = list(_windows(lines, range(last - len(whole.parts.body) + 1, last + 1)))
-    raised = [line for line in scene.location.lines.get(whole.symbol.path, ()) if any(line in each for each in windows)]
-    # The line that raised, then those that decide something, nearest to it first.
-    kinds = _kinds_of_line(scene, whole)
-    ranked = sorted(
-        kinds, key=lambda line: (line not in raised[:1], kinds[line], abs(line - raised[0]) if raised else 0, line)
-    )
-    chosen = [line for line in ranked if fits(lines[line - 1], _LONGEST_LINE_TOKENS)][: _LINES[rank]]
-    found = [replace(whole, line=line, window=next(each for each in windows if line < each.stop)) for line in chosen]
-    order = list(dict.fromkeys(each.window for each in found))
-    found.sort(key=lambda each: order.index(each.window))
-    if fits(body, _SHORT_BODY_TOKENS):
-        yield whole
-    yield from found
-    if rank == 0:
-        yield from (replace(each, other_way=True) for each in found[:_LINES_TWICE])
-    if fits(body, _SHORT_BODY_TOKENS):
-        yield replace(whole, other_way=True)
-    if rank == 0 and fits(body, _COPIED_BODY_TOKENS):
-        yield whole
+def _repairs(scene: Scene) -> list[Aim]:
+    """In the order of their chance: that of the try, by that of the place, which falls with its rank."""
+    lines = [
+        (parts, line)
+        for parts, line in suspect_lines(scene)[:_LINES]
+        if fits(lines_of(scene.text(parts.symbol.path))[line - 1], _LONGEST_LINE_TOKENS)
+    ]
+    worth = [
+        (chance / (rank + 2), Aim(parts, form, not turn, line))
+        for rank, (parts, line) in enumerate(lines)
+        for turn, (form, chance) in enumerate(_LINE_TRIES)
+    ]
+    for rank, parts in enumerate(list({parts.symbol: parts for parts, _ in lines}.values())[:_SUSPECTS]):
+        if fits(body := "\n".join(parts.body), _COPIED_BODY_TOKENS):
+            share = (1 if fits(body, _SHORT_BODY_TOKENS) else _LONG_BODY_WORTH) / (2 * rank + 2)
+            worth += [(chance * share, Aim(parts, form, not turn)) for turn, (form, chance) in enumerate(_WHOLE_TRIES)]
+    ordered = [aim for _, aim in sorted(worth, key=lambda each: -each[0])]
+    return [aim for start in range(0, len(ordered), _RUN) for aim in _grouped(ordered[start : start + _RUN])]
 
 
-def _windows(lines: list[str], body: range) -> Iterator[range]:
-    start, tokens = body.start, 0
-    for number in body:
-        if (tokens := tokens + count_tokens(lines[number - 1] + "\n")) > _SHOWN_BODY_TOKENS:
-            yield range(start, number)
-            start, tokens = number, count_tokens(lines[number - 1])
-    yield range(start, body.stop)
-
-
-def _kinds_of_line(scene: Scene, aim: Aim) -> dict[int, int]:
-    """The lines with code on them: 0 for those that test, compute or hold a number or flag; else 1."""
-    kinds: dict[int, int] = {}
-    function = _node(scene, aim.symbol)
-    defaults = filter(None, [*function.args.defaults, *function.args.kw_defaults])
-    for statement in [*defaults, *function.body[bool(aim.parts.docstring) :]]:
-        for node in ast.walk(statement):
-            if isinstance(node, ast.expr):
-                line = aim.definition.first_line + node.lineno - 2
-                is_figure = isinstance(node, ast.Constant) and isinstance(node.value, int | float)
-                decides = is_figure or isinstance(node, _DECIDING)
-                kinds[line] = min(kinds.get(line, 1), int(not decides))
-    return kinds
-
-
-def _node(scene: Scene, symbol: Symbol) -> Function:
-    """The function alone, its first line numbered 2."""
-    source = scene.source(symbol)
-    tree = parse(("if _:\n" if source[:1] in " \t" else "\n") + source)
-    assert tree
-    return next(each for each in ast.walk(tree) if isinstance(each, Function))
-
-
-def _parts(scene: Scene, symbol: Symbol, found: Definition) -> Parts:
-    lines, node = lines_of(scene.source(symbol)), _node(scene, symbol)
-    owner = scene.index.definition(Symbol(symbol.path, symbol.name.rpartition(".")[0]))
-    opening = [f"{owner.signature}:"] if owner else []
-    start, first = node.lineno - 2, node.body[0].lineno - 2
-    if lines[first].encode()[: node.body[0].col_offset].strip():
-        indent = lines[start][: node.col_offset]
-        return Parts(
-            [*opening, f"{indent}{found.signature}:"], [], [f"{indent}    {'; '.join(map(ast.unparse, node.body))}"]
-        )
-    end = first
-    while not lines[end - 1].strip() or lines[end - 1].lstrip().startswith("#"):
-        end -= 1
-    after = end if ast.get_docstring(node) is None else (node.body[0].end_lineno or 0) - 1
-    return Parts([*opening, *lines[start:end]], lines[first:after], lines[after:])
+def _grouped(run: list[Aim]) -> Iterator[Aim]:
+    groups: dict[tuple[object, ...], list[Aim]] = {}
+    for aim in run:
+        groups.setdefault((aim.parts.symbol, *(window(aim) if aim.line else ())), []).append(aim)
+    return (aim for group in groups.values() for aim in group)

@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 
 from common.context.packer import Item
 from common.model.types import Prompt
-from common.runs import Failure
+from common.runs import Failure, Suspicion
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Brief:
     small_model: bool
     drafting_tests: bool = False  # write failing tests for the spec, and no implementation
     prefills: bool = False  # the server continues `Prompt.prefill`, so a prompt may rely on it
+    unmet: tuple[str, ...] = ()  # examples in a docstring that an earlier, green edit contradicted
+    suspicion: Callable[[], Suspicion] = dict  # it runs tests, so it is called only where lines are to be ranked
 
 
 @dataclass(frozen=True)

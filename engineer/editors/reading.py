@@ -8,6 +8,7 @@ from common.code.syntax import parse
 from engineer.editors import aider_client, placing
 from engineer.editors.draft import Draft
 from engineer.editors.headings import Heading, heading_of
+from engineer.editors.imports import with_imports
 from engineer.editors.interface import Answer, GaveUp, Request, Unusable
 from engineer.editors.reply import Block, Directive, Parts, Unreadable, split
 from engineer.editors.scene import Scene
@@ -50,7 +51,7 @@ def read(scene: Scene, reply: str) -> Answer:
     except Unreadable as error:
         return Unusable(str(error))
     if edits.files:
-        return edits
+        return _with_imports(scene, reader.draft)
     return requests or Unusable(_NO_CHANGE if reader.edited else _NO_EDIT)
 
 
@@ -65,6 +66,12 @@ def _one_line(scene: Scene, written: str) -> Answer:
         return Unusable(_NO_CHANGE)
     lines[scene.line - 1] = indentation(old) + new
     draft.put(path, "".join(f"{line}\n" for line in lines))
+    return _with_imports(scene, draft)
+
+
+def _with_imports(scene: Scene, draft: Draft) -> Answer:
+    if scene.target and draft.may_edit(path := scene.target.path) and draft.exists(path):
+        draft.put(path, with_imports(scene.text(path), draft.text(path)))
     return draft.edits()
 
 

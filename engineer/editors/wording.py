@@ -15,7 +15,7 @@ from engineer.editors.interface import Brief
 SMALL_REPLY_TOKENS = 512
 _MOST_REPLY_TOKENS = 16_384
 # A first try is the model's best guess. Later ones must differ from it, and at 0.8 they still make sense.
-_TEMPERATURES = (0.0, 0.6, 0.8)
+_TEMPERATURE = 0.8
 
 
 @cache
@@ -29,7 +29,7 @@ def reply_tokens(brief: Brief) -> int:
 
 def temperature(brief: Brief) -> float | None:
     """Strong models keep their own default, which already varies; some refuse any other."""
-    return _TEMPERATURES[min(brief.sample, len(_TEMPERATURES) - 1)] if brief.small_model else None
+    return (_TEMPERATURE if brief.sample else 0.0) if brief.small_model else None
 
 
 def room(brief: Brief, frame: Prompt, ask: str) -> int:
@@ -50,4 +50,4 @@ def fill(brief: Brief, frame: Prompt, items: Iterable[Item], ask: str, most_toke
 
 
 def _around(brief: Brief, frame: Prompt, packed: str, ask: str) -> Prompt:
-    return replace(frame, turns=(*frame.turns, Turn("user", f"{brief.spec}\n\n{packed}\n\n{ask}")))
+    return replace(frame, turns=(*frame.turns, Turn("user", f"{brief.spec}\n\n{packed}\n\n{ask}".rstrip("\n"))))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import json
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -23,7 +22,6 @@ def pytest_addoption(parser: Any, pluginmanager: Any) -> None:
 class _Plugin:
     def __init__(self, report: Any) -> None:
         self._report = report
-        self._only = os.environ.pop("QUARTET_ONLY", "")
         self._root = ""
         self._errors: dict[str, BaseException] = {}
 
@@ -34,9 +32,8 @@ class _Plugin:
         session.config.option.maxfail = 0
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        if self._only:
-            with open(self._only) as file:
-                wanted = set(json.load(file))
+        wanted = set(self._report.orders["only"])
+        if wanted:
             items[:] = [item for item in items if item.nodeid in wanted]
 
     def pytest_make_collect_report(self, collector: Any) -> Iterator[None]:

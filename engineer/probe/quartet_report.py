@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import importlib
 import json
 import os
 import re
@@ -11,6 +13,8 @@ from typing import Any
 
 _MAX_TEXT = 8000
 _MAX_REACHED = 200
+# Following lines slows a test tenfold, so a long one is followed only this far.
+_MAX_STEPS = 200_000
 
 
 class Report:
@@ -24,7 +28,10 @@ class Report:
     def __init__(self, path: str, runner: str) -> None:
         self._fd = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         self._root = os.environ.pop("QUARTET_ROOT") + os.sep
-        self._tracing = bool(os.environ.pop("QUARTET_TRACE", ""))
+        with open(os.environ.pop("QUARTET_ORDERS"), encoding="utf-8") as file:
+            self.orders = json.load(file)
+        self._test, self._steps = "", 0
+        self._ran: dict[str, set[int]] = {}
         self._paths: dict[str, str] = {}
         self._entered: dict[Any, None] = {}
         self._opened: set[tuple[str, str, str]] = set()
@@ -32,6 +39,8 @@ class Report:
         self._write, self._encode, self._absolute = os.write, json.JSONEncoder().encode, os.path.abspath
         self.write(event="runner", test=runner)
         sys.addaudithook(self._audit)
+        if self.orders["examples"]:
+            atexit.register(importlib.import_module("quartet_examples").try_all, self)
 
     def write(self, **record: Any) -> None:
         self._write(self._fd, (self._encode(record) + "\n").encode())
@@ -47,11 +56,15 @@ class Report:
     def start(self, test: str, filename: str) -> None:
         self.write(event="started", test=test, file=self.relative(filename))
         self._entered = {}
+        self._test, self._steps = test, _MAX_STEPS if self.orders["lines"] else 0
 
     def trace(self, on: bool) -> None:
         # A coverage tool or a debugger keeps its own tracer.
-        if self._tracing and sys.gettrace() in (None, self._enter):
+        if (self.orders["trace"] or self.orders["lines"]) and sys.gettrace() in (None, self._enter):
             sys.settrace(self._enter if on else None)
+        if self._ran and not on:
+            ran, self._ran = self._ran, {}
+            self.write(event="ran", test=self._test, lines={path: list(lines) for path, lines in ran.items()})
 
     def fail(self, event: str, test: str, text: str, error: BaseException | None, filename: str = "") -> None:
         stack = list(traceback.walk_tb(error.__traceback__)) if error else []
@@ -74,8 +87,15 @@ class Report:
     def _frame(self, code: Any, line: int | None) -> tuple[str, int, str]:
         return self.relative(code.co_filename), line or 0, getattr(code, "co_qualname", code.co_name)
 
-    def _enter(self, frame: Any, event: str, argument: Any) -> None:
+    def _enter(self, frame: Any, event: str, argument: Any) -> Any:
         self._entered[frame.f_code] = None
+        return self._step if self._steps > 0 and self.relative(frame.f_code.co_filename) else None
+
+    def _step(self, frame: Any, event: str, argument: Any) -> Any:
+        self._ran.setdefault(self._paths[frame.f_code.co_filename], set()).add(frame.f_lineno or 0)
+        self._steps -= 1
+        frame.f_trace_lines = self._steps > 0
+        return self._step
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event != "open" or isinstance(arguments[0], int):

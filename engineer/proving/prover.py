@@ -8,7 +8,7 @@ from functools import cached_property
 from common.gate import check as gate
 from common.gate.paths import confine, is_test_path
 from common.gate.rules import Violation
-from common.git import commit_tree, git, git_bytes
+from common.git import GitError, commit_tree, git, git_bytes
 from engineer.proving.claim import Claim, listed, some
 from engineer.proving.frozen import Frozen, opened_by_tests
 from engineer.proving.green import Green, NotGreen, judge
@@ -16,7 +16,7 @@ from engineer.proving.red import is_red, require_runnable
 from engineer.running.manifests import dependencies, is_manifest
 from engineer.running.reports import Run
 from engineer.running.rig import Rig
-from engineer.running.worktree import blobs_of, changed_paths
+from engineer.running.worktree import blobs_of, changed_paths, remove
 
 Changes = Mapping[str, bytes | None]
 
@@ -35,6 +35,20 @@ def commit_changes(rig: Rig, parent: str, changes: Changes, message: str = "Work
         return parent
     rig.worktree.check_out(parent)
     return commit_tree(rig.repo, rig.worktree.write(changes), parent, message)
+
+
+def rebase(rig: Rig, parent: str, commit: str, onto: str) -> str | None:
+    """None if it conflicts."""
+    index = rig.worktree.folder / "merge-index"
+    remove(index.with_suffix(".lock"))
+    env = {"GIT_INDEX_FILE": str(index)}
+    patch = git_bytes(rig.repo, "diff-tree", "-p", "--binary", "--full-index", parent, commit)
+    git(rig.repo, "read-tree", onto, env=env)
+    try:
+        git(rig.repo, "apply", "--cached", "--3way", "--whitespace=nowarn", stdin=patch, env=env)
+        return commit_tree(rig.repo, git(rig.repo, "write-tree", env=env), onto, "Rebased")
+    except GitError:
+        return None
 
 
 class Prover:

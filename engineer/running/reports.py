@@ -31,6 +31,8 @@ class Run(Struct, kw_only=True):
     reads: list[tuple[str, str]] = []  # (a file, the source file that opened it)
     writes: list[tuple[str, str]] = []
     touched: list[str] = []  # tracked files that the run wrote to
+    lines: list[tuple[str, dict[str, list[int]]]] = []  # if ordered: (a test, the lines that it ran in each file)
+    unmet: dict[str, str] = {}  # if ordered: each example that does not hold, with what happened instead
 
     def having(self, result: Result) -> set[str]:
         return {test for test, its in self.results.items() if its == result}
@@ -41,13 +43,16 @@ class Run(Struct, kw_only=True):
 
 
 class _Line(Struct):
-    event: Literal["runner", "started", "read", "wrote", "loaded", "broken", "passed", "skipped", "failed"]
+    event: Literal[
+        "runner", "started", "read", "wrote", "loaded", "ran", "example", "broken", "passed", "skipped", "failed"
+    ]
     test: str
     file: str = ""
     error: str = ""
     text: str = ""
     frames: tuple[Frame, ...] = ()
     reached: tuple[Frame, ...] = ()
+    lines: dict[str, list[int]] = {}
 
 
 def _contents(path: Path) -> bytes:
@@ -75,6 +80,12 @@ def read_probe(path: Path, run: Run) -> None:
         match line.event:
             case "started":
                 started.append(line.test)
+            case "ran":
+                run.lines.append((line.test, line.lines))
+            case "example" if line.error:
+                run.unmet[line.test] = line.error
+            case "example":
+                run.unmet.pop(line.test, None)
             case "broken":
                 run.broken.append(line.test)
             case "passed" | "skipped" | "failed":

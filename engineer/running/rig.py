@@ -1,11 +1,10 @@
 """Runs commands on any commit of one repository, and remembers the results."""
 
 import fcntl
-import json
 import os
 import re
 import signal
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import IO, Self
 
 import msgspec
 
+from common.code.examples import Example
 from common.gate.environment import search_path
 from common.home import Home
 from common.ids import derived_id
@@ -23,6 +23,15 @@ from engineer.running.reports import Run, read_junit, read_probe
 from engineer.running.shell import Command, Shell
 from engineer.running.worktree import Worktree, blobs_of, remove, tree_of
 from engineer.sandbox import Finished
+
+
+class _Orders(msgspec.Struct, frozen=True):
+    """What the probe is to do beyond reporting outcomes."""
+
+    trace: bool = False
+    only: Sequence[str] = ()
+    lines: bool = False
+    examples: Sequence[Example] = ()
 
 
 class Rig:
@@ -65,7 +74,7 @@ class Rig:
         return [site for venv in own.venvs() for site in Path(own.source, venv).glob("lib/*/site-packages")] or None
 
     def remembered(self, commit: str, command: str) -> Run | None:
-        path = self._memo(commit, command, ())
+        path = self._memo(commit, command, _Orders())
         return _decode(path.read_bytes()) if path.exists() else None
 
     def test(
@@ -76,26 +85,31 @@ class Rig:
         baseline: bool = False,
         trace: bool = False,
         only: Collection[str] = (),
+        lines: bool = False,
+        examples: Sequence[Example] = (),
         cpu_s: int = 0,
         again: bool = False,
     ) -> Run:
         """A `baseline` holds no unproved code; `only` narrows pytest to some ids; `again` skips the cache."""
+        orders = _Orders(trace, sorted(only), lines, tuple(examples))
         if again:
-            return self._test(commit, command, baseline, trace, only, cpu_s)
-        with self._memo(commit, command, only).open("a+b") as memo:
+            return self._test(commit, command, baseline, orders, cpu_s)
+        with self._memo(commit, command, orders).open("a+b") as memo:
             # Whoever asks for the same run meanwhile waits for this one.
             fcntl.flock(memo, fcntl.LOCK_EX)
             memo.seek(0)
             if (run := _decode(memo.read())) and not (trace and run.failures and not run.traced):
                 return run
-            run = self._test(commit, command, baseline, trace, only, cpu_s)
+            run = self._test(commit, command, baseline, orders, cpu_s)
             if not (cpu_s and run.timed_out) and run.exit_code != 128 + signal.SIGKILL:
                 memo.truncate(0)
                 memo.write(msgspec.json.encode(run))
             return run
 
-    def _memo(self, commit: str, command: str, only: Collection[str]) -> Path:
-        return self.home.folder("runs") / derived_id(self._scope, tree_of(self.repo, commit), command, sorted(only))
+    def _memo(self, commit: str, command: str, orders: _Orders) -> Path:
+        """A traced run stands in for a plain one, so they share a place."""
+        asked = list(orders.only), orders.lines, list(orders.examples)
+        return self.home.folder("runs") / derived_id(self._scope, tree_of(self.repo, commit), command, asked)
 
     @contextmanager
     def shell(self, commit: str, *, keep_bytecode: bool = False) -> Iterator[Shell]:
@@ -117,21 +131,17 @@ class Rig:
             worktree.tree = tree
         worktree.check_out(commit)
 
-    def _test(self, commit: str, text: str, baseline: bool, trace: bool, only: Collection[str], cpu_s: int) -> Run:
+    def _test(self, commit: str, text: str, baseline: bool, orders: _Orders, cpu_s: int) -> Run:
         with self.shell(commit, keep_bytecode=baseline) as shell:
             env = {**self.values, **self._probe_variables(shell, text)}
-            if trace:
-                env["QUARTET_TRACE"] = "1"
             if not baseline:
                 env["PYTHONDONTWRITEBYTECODE"] = "1"
-            if only:
-                (shell.scratch / "only.json").write_text(json.dumps(list(only)))
-                env["QUARTET_ONLY"] = str(shell.seen_scratch / "only.json")
+            (shell.scratch / "orders.json").write_bytes(msgspec.json.encode(orders))
             # A command that sets its own PYTHONPATH would otherwise drop the probe.
             text = re.sub(r"\bPYTHONPATH=", lambda _: f"PYTHONPATH={shell.seen_probe}:", text)
             limit = f"ulimit -c 0; ulimit -S -t {cpu_s}; " if cpu_s else ""
             done = shell.run(Command(limit + text, self.toolchain.test_timeout_s, env), commit)
-            run = Run(exit_code=done.exit_code, output=done.output, duration_s=done.duration_s, traced=trace)
+            run = Run(exit_code=done.exit_code, output=done.output, duration_s=done.duration_s, traced=orders.trace)
             run.timed_out = done.timed_out or bool(cpu_s and _ran_out_of_cpu(done))
             read_probe(shell.scratch / "report.jsonl", run)
             if not run.runner:
@@ -143,6 +153,7 @@ class Rig:
     def _probe_variables(self, shell: Shell, text: str) -> dict[str, str]:
         env = {
             "QUARTET_REPORT": str(shell.seen_scratch / "report.jsonl"),
+            "QUARTET_ORDERS": str(shell.seen_scratch / "orders.json"),
             "QUARTET_ROOT": os.fspath(shell.root),
             "PYTHONPATH": ":".join(filter(None, [str(shell.seen_probe), self.values.get("PYTHONPATH")])),
         }
