@@ -1,10 +1,11 @@
-"""Whole runs of plans: `python -m bench.dag [layers] [library] [goal]`.
+"""Whole runs of plans: `python -m bench.dag [layers] [library] [long] [goal]`.
 
 layers   sixteen nodes in two layers, with --jobs 8 and 5 s for each reply, from a cold start
 library  a real library from PyPI with eight function bodies removed, given only `--accept pytest`
+long     the start of a chain of 100 nodes and of one of 10,000, with an instant model
 goal     a bare goal in that library, given to the embedded model; it needs the `local` extra and some minutes
 
-The first two are the default. Their model is scripted, so they measure the Architect and the queue, and no solve rate.
+The first two are the default. All but the last have a scripted model, so they measure no solve rate.
 """
 
 import ast
@@ -13,19 +14,21 @@ import shutil
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from bench.solve import supplies
 from common.messages.person import PlannedNode
 from common.plan import plan_toml
-from tests.support.crew import Crew
+from tests.support.crew import Crew, until
 from tests.support.model_server import ModelServer, Say
 from tests.support.repos import Repo, whole
 
 _PYTEST = "python -m pytest -q"
 _REPLY_S = 5
 _POLL_S = 3
+_LANDINGS = 12
 _LIBRARY, _MODULE = "inflection==0.5.1", "inflection/__init__.py"
 # `titleize` calls `humanize` and `underscore`, `ordinalize` calls `ordinal`, and `parameterize` calls `transliterate`.
 _REMOVED = ("camelize", "humanize", "ordinal", "ordinalize", "parameterize", "titleize", "transliterate", "underscore")
@@ -76,6 +79,40 @@ def library(folder: Path) -> None:
     print(f"  the Architect's model calls: {len(planning)}; restored byte for byte: {restored}")
 
 
+def long(folder: Path) -> None:
+    for size in (100, 10_000):
+        repo = Repo(folder / f"project{size}", {"README.md": "Files.\n"})
+        plan = [
+            PlannedNode(f"n{n}", f"Write f{n}.py.", f"test -s f{n}.py", (f"n{n - 1}",) * bool(n), (f"f{n}.py",))
+            for n in range(size)
+        ]
+        (folder / "plan.toml").write_text(plan_toml(plan))
+        with ModelServer(lambda prompt: whole({re.findall(r"Write (f\d+\.py)", prompt)[0]: "x = 1\n"})) as model:
+            crew = Crew(folder / f"home{size}", model)
+            try:
+                crew.ok("up", "-d")
+                print(f"  {size} nodes: {_pace(crew, repo, folder / 'plan.toml')}")
+            finally:
+                crew.cli("down")
+
+
+def _pace(crew: Crew, repo: Repo, plan: Path) -> str:
+    times = [time.monotonic()]
+    task = crew.submit(repo, "--plan", plan, accept=None, goal=None)
+    times.append(time.monotonic())
+    for calls in (1, 1 + _LANDINGS):
+        until(lambda calls=calls: len(crew.model.requests) >= calls)
+        times.append(time.monotonic())
+    for verb in ("pause", "status", "cancel"):
+        crew.ok(verb, task)
+        times.append(time.monotonic())
+    submit, first, landings, pause, status, cancel = (after - before for before, after in pairwise(times))
+    return (
+        f"submit {submit:.2f} s, first call {first:.2f} s later, then {landings / _LANDINGS:.2f} s a node; "
+        f"pause {pause:.2f} s, status {status:.2f} s, cancel {cancel:.2f} s"
+    )
+
+
 def goal(folder: Path) -> None:
     shutil.copytree(supplies.source_release(_LIBRARY), folder / "project")
     repo, crew = Repo(folder / "project", {".gitignore": "__pycache__/\n"}), Crew(folder / "home")
@@ -118,7 +155,7 @@ def main() -> None:
     for name in sys.argv[1:] or ("layers", "library"):
         print(name)
         with tempfile.TemporaryDirectory() as folder:
-            {"layers": layers, "library": library, "goal": goal}[name](Path(folder))
+            {"layers": layers, "library": library, "long": long, "goal": goal}[name](Path(folder))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ no longer need. The journal, memory, watches, keys, branches and anything that o
 import fcntl
 import os
 import re
-import shutil
 import stat
 import time
 from collections import defaultdict
@@ -25,6 +24,7 @@ from common.ids import new_id
 from common.messages.calls import ModelAsked
 from common.messages.engineer import Commit, Landed
 from common.messages.person import Submitted
+from common.removal import remove
 
 _HEADROOM = 0.8  # a sweep goes down to this share of the quota, so that the next write does not start another
 # A blob is written before the message that names it.
@@ -57,7 +57,7 @@ def sweep(
     try:
         with closing(Journal(home)) as journal:
             if not dry_run:
-                _remove(home.root / "trash")
+                remove(home.root / "trash")
                 drop_spent_values(home)
             sweeper = _Sweeper(home, journal, dry_run)
             used = sweeper.swept.used_bytes
@@ -188,7 +188,7 @@ class _Sweeper:
                 folder = folder.rename(self._trash() / new_id())
         size = size_bytes(folder)
         if not self._dry_run:
-            _remove(folder)
+            remove(folder)
         return size
 
     def _trash(self) -> Path:
@@ -233,13 +233,3 @@ def size_bytes(path: Path) -> int:
             elif status.st_nlink > 1:
                 seen.add(status.st_ino)
     return total
-
-
-def _remove(folder: Path) -> None:
-    # Tests and package managers leave folders that even their owner may not write.
-    for parent, names, _ in os.walk(folder):
-        for path in (Path(parent, name) for name in names):
-            if not path.is_symlink():
-                with suppress(OSError):
-                    path.chmod(0o700)
-    shutil.rmtree(folder, ignore_errors=True)

@@ -112,7 +112,7 @@ def attempt_job(task: Task, attempt: Attempt) -> AttemptJob:
         history=history_of(node),
         paid=tuple(task.paid.get((attempt.id, attempt.epoch), ())),
         approved=frozenset(task.approved),
-        has_slack=2 * node.spent <= budget.attempts and 2 * task.elapsed_s(task.last_at) <= budget.time_s,
+        has_slack=2 * (node.spent + 1) <= budget.attempts and 2 * task.elapsed_s(task.last_at) <= budget.time_s,
     )
 
 

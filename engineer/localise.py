@@ -15,7 +15,7 @@ from engineer.editors.interface import Brief
 
 # What each clue is worth. A person's or a plan's word outweighs a traceback, and that outweighs mere nearness.
 _PLANNED, _STUB, _NAMED, _RAISED, _REACHED, _CALLED, _IMPORTED = 12.0, 6.0, 4.0, 5.0, 2.0, 1.5, 0.5
-_TOOLING = 0.25
+_TOOLING, _IDLE_STUB = 0.25, 0.1
 # Bounds that keep the cost the same in a large repository and under a large failure.
 _FAILURES, _TESTS, _CANDIDATES, _OUTPUT_CHARS, _FEW_FILES = 20, 5, 60, 100_000, 12
 
@@ -171,9 +171,18 @@ class _Clues:
 
     def from_stubs(self) -> None:
         """A stub counts where something points at it; abstract methods and hooks are stubs that are meant to stay."""
+        traced = any(each.reached for each in self.failures)
+        entered = {self._around(frame) for frame in self._entered_frames()}
+        asked = {*re.findall(r"\w+", self.brief.spec), *(each.rpartition("::")[2] for each in self.brief.symbols)}
         for symbol in list(self.scores):
             if symbol.name and self._open(symbol.path) and (found := self.index.definition(symbol)) and found.stub:
-                self.scores[symbol] += _STUB
+                if not traced or symbol in entered or {symbol.name, symbol.name.rpartition(".")[2]} & asked:
+                    self.scores[symbol] += _STUB
+                else:
+                    self.scores[symbol] *= _IDLE_STUB
+
+    def _entered_frames(self) -> set[Frame]:
+        return {frame for each in self.failures for frame in (*each.frames, *each.reached) if self._open(frame.path)}
 
     def location(self) -> Location:
         scores = self._files()

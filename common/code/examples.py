@@ -10,7 +10,7 @@ from common.code.syntax import parse
 
 _MAX_LINE_CHARS, _MAX_EXAMPLES = 400, 20
 # What people write between a call and its value: `==`, an arrow of any kind, a comment sign or "returns".
-_GIVES = re.compile(r"\s*(?:#|[-=]*[=>]|[←-⇿➔-➿⟰-⟿]|(?:should )?returns?\b|is\b|gives\b|\s)+")
+_GIVES = re.compile(r"(?:\s*(?:#|[-=]{1,2}>|==?|[←-⇿➔-➿⟰-⟿]|(?:should )?returns?\b|is\b|gives\b)){1,3}\s*")
 _HEADING = re.compile(r"\W*(?:for )?examples?\W*\d*\W*", re.IGNORECASE)
 
 
@@ -49,7 +49,10 @@ def _example(name: str, line: str, after: str) -> tuple[str, str] | None:
     for end in (found.end() for found in re.finditer(r"\)", text)):
         if isinstance(call := _expression(text[:end]), ast.Call):
             gives = _GIVES.match(text, end)
-            said = text[gives.end() :] if gives else after if end == len(text) and line.startswith(">>>") else ""
+            if line.startswith(">>>") and (end == len(text) or after == "False"):
+                said = "" if text[end:] else after
+            else:
+                said = text[gives.end() :] if gives else ""
             value = _expression(said.removesuffix("."))
             if value and all(map(_is_literal, [value, *call.args, *(each.value for each in call.keywords)])):
                 return ast.unparse(call), ast.unparse(value)

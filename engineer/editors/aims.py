@@ -20,9 +20,11 @@ Form = Literal["write", "complete", "fix", "line", "diff"]
 
 _SUSPECTS, _LINES = 4, 50
 _STUB_FORMS: tuple[Form, ...] = ("write",) * 6 + ("complete",) * 2
-# Each further try at a line, with the measured chance that it is the one to put a wrong line right.
+# Each further try at a line, with about the chance that it is the one to put a wrong line right. They come in pairs,
+# as the second of a pair is cached.
 _LINE_TRIES: tuple[tuple[Form, float], ...] = (
-    ("line", 0.44), ("diff", 0.1), ("line", 0.08), ("diff", 0.06), ("line", 0.04), ("diff", 0.03), ("line", 0.02),
+    ("line", 0.44), ("diff", 0.09), ("diff", 0.09), ("line", 0.06), ("line", 0.06),
+    ("diff", 0.03), ("diff", 0.03), ("line", 0.02), ("line", 0.02),
 )  # fmt: skip
 # A change may need more than a line, so short functions are also rewritten, and longer ones now and then.
 _WHOLE_TRIES: tuple[tuple[Form, float], ...] = (("fix", 0.3), ("write", 0.1), ("fix", 0.05), ("write", 0.03))

@@ -2,11 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from common.gate.paths import is_test_path
+from common.git import git_paths
 from engineer.proving.claim import Claim, listed
 from engineer.proving.commands import CHECKER_NAME, SOURCE, Calls
 from engineer.running.manifests import is_manifest, parse_settings
@@ -150,3 +151,12 @@ def _doctests(data: bytes | None) -> list[bytes]:
     """Each block of examples, with its expected output."""
     blocks = re.findall(rb"(?m)^[ \t]*>>>.*(?:\n[ \t]*(?!\"\"\"|'''|```)\S.*)*", data or b"")
     return [b" ".join(block.split()) for block in blocks]
+
+
+def undeclared_changes(repo: str, old: str, new: str, claims: Sequence[Claim], paths: set[str]) -> set[str]:
+    """Those of the files that were there and have changed, though no claim names them."""
+    if not paths:
+        return set()
+    declared = [path for claim in claims for path in (*claim.test_changes, *claim.files)]
+    changed = git_paths(repo, "diff-tree", "-r", "--name-only", "--no-renames", "--diff-filter=a", old, new)
+    return {path for path in paths.intersection(changed) if not listed(path, declared)}

@@ -9,14 +9,15 @@ from common.gate import check as gate
 from common.gate.paths import confine, is_test_path
 from common.gate.rules import Violation
 from common.git import GitError, commit_tree, git, git_bytes
+from common.removal import remove
 from engineer.proving.claim import Claim, listed, some
-from engineer.proving.frozen import Frozen, opened_by_tests
+from engineer.proving.frozen import Frozen, opened_by_tests, undeclared_changes
 from engineer.proving.green import Green, NotGreen, judge
 from engineer.proving.red import is_red, require_runnable
 from engineer.running.manifests import dependencies, is_manifest
 from engineer.running.reports import Run
 from engineer.running.rig import Rig
-from engineer.running.worktree import blobs_of, changed_paths, remove
+from engineer.running.worktree import blobs_of, changed_paths
 
 Changes = Mapping[str, bytes | None]
 
@@ -135,7 +136,8 @@ class Prover:
         frozen = self.frozen
         after = self.rig.test(commit, self.claim.accept, cpu_s=cpu_s)
         verdict = judge(self.claim, self.before, after, frozen)
-        if isinstance(verdict, Green) and (altered := self._altered(commit, opened_by_tests(after))):
+        opened = opened_by_tests(after) & self.blobs.keys() if isinstance(verdict, Green) else set()
+        if altered := undeclared_changes(self.rig.repo, f"{commit}^", commit, [self.claim], opened):
             # At the base a test may fail before it opens its data, so only this run shows what that is.
             return NotGreen(f"the tests read {some(altered)}, which is frozen"), after
         if isinstance(verdict, Green) and (bare := self._without_new_tests(commit)) != commit:
@@ -144,11 +146,6 @@ class Prover:
             if isinstance(judge(self.claim, self.before, run, frozen), NotGreen):
                 return NotGreen("the tests pass only while the new test files are present"), run
         return verdict, after
-
-    def _altered(self, commit: str, paths: set[str]) -> list[str]:
-        declared = (*self.claim.test_changes, *self.claim.files)
-        changed = paths.intersection(changed_paths(self.rig.repo, f"{commit}^", commit), self.blobs) if paths else ()
-        return [path for path in changed if not listed(path, declared)]
 
     def already_green(self, since: str) -> bool:
         """Whether the acceptance was red at an earlier commit, and the work since then has made it green."""

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 
 from common.context.clip import clip
-from engineer.proving.claim import Claim, listed, some
-from engineer.proving.frozen import DATA, opened_by_tests
+from engineer.proving.claim import Claim, some
+from engineer.proving.frozen import DATA, opened_by_tests, undeclared_changes
 from engineer.proving.green import excused
 from engineer.running.reports import Run
 from engineer.running.rig import Rig
@@ -37,7 +37,8 @@ def check(rig: Rig, old: str, new: str, claims: Sequence[Claim], proved: set[str
     after = rig.test(new, command)
     before = rig.test(old, command, baseline=True)
     old_files = blobs_of(rig.repo, old)
-    if altered := _altered_data(rig, old, new, claims, opened_by_tests(before) | opened_by_tests(after)):
+    data = {path for path in opened_by_tests(before) | opened_by_tests(after) if path.endswith(DATA)}
+    if altered := undeclared_changes(rig.repo, old, new, claims, data):
         return Regressed(f"the change alters {some(altered)}", f"tests read {some(altered)}, which must not change.")
     lost = suspects = _lost(claims, before, after, old_files)
     for _ in range(_RERUNS):
@@ -54,13 +55,6 @@ def check(rig: Rig, old: str, new: str, claims: Sequence[Claim], proved: set[str
     failing = {failure.test for failure in after.failures} or ({WHOLE_COMMAND} if after.exit_code else set())
     old_failures = failing - flaky - ({WHOLE_COMMAND} if flaky else set())
     return Checked(frozenset(after.having("passed")), tuple(sorted(old_failures)), tuple(sorted(flaky)))
-
-
-def _altered_data(rig: Rig, old: str, new: str, claims: Sequence[Claim], opened: set[str]) -> set[str]:
-    declared = [path for claim in claims for path in (*claim.test_changes, *claim.files)]
-    before, after = blobs_of(rig.repo, old), blobs_of(rig.repo, new)
-    data = (path for path in opened & before.keys() if path.endswith(DATA) and not listed(path, declared))
-    return {path for path in data if before[path] != after.get(path)}
 
 
 def _lost(claims: Sequence[Claim], before: Run, after: Run, old_files: Collection[str]) -> set[str]:

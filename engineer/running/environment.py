@@ -16,11 +16,12 @@ from common.errors import SetupError
 from common.home import Home
 from common.ids import derived_id
 from common.messages.person import Toolchain
+from common.removal import remove
 from engineer.running.carried import Carried, from_checkout
 from engineer.running.manifests import declared
 from engineer.running.shell import Command, Shell
 from engineer.running.toolchains import named_paths
-from engineer.running.worktree import Worktree, lock, remove
+from engineer.running.worktree import Worktree, lock
 
 _SETUP_TIMEOUT_S = 3600
 # How this machine reaches its package indexes.

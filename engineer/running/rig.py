@@ -17,11 +17,12 @@ from common.gate.environment import search_path
 from common.home import Home
 from common.ids import derived_id
 from common.messages.person import Toolchain
+from common.removal import remove
 from engineer.running.carried import Carried, from_checkout
 from engineer.running.environment import build_environment
 from engineer.running.reports import Run, read_junit, read_probe
 from engineer.running.shell import Command, Shell
-from engineer.running.worktree import Worktree, blobs_of, remove, tree_of
+from engineer.running.worktree import Worktree, blobs_of, tree_of
 from engineer.sandbox import Finished
 
 

@@ -10,10 +10,11 @@ from pathlib import Path
 from common.git import common_dir
 from common.home import Home
 from common.messages.person import Toolchain
+from common.removal import remove
 from engineer import sandbox
 from engineer.running.carried import Carried
 from engineer.running.toolchains import editable_sources, named_paths, visible_paths
-from engineer.running.worktree import Worktree, remove
+from engineer.running.worktree import Worktree
 
 PROBE = Path(__file__).parents[1] / "probe"
 

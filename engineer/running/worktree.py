@@ -6,10 +6,7 @@ would arrange. It is not registered in the user's .git, so it takes none of thei
 
 import fcntl
 import os
-import shutil
-import subprocess
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -20,6 +17,7 @@ from git import Git, GitCommandError
 from common.git import QUIET_ENV, QUIET_OPTIONS, GitError, common_dir, git, git_paths, tree_blobs
 from common.home import Home
 from common.ids import derived_id
+from common.removal import remove
 
 _OPTIONS = (*QUIET_OPTIONS, "-c", "core.sparseCheckout=false", "-c", "submodule.recurse=false", "--literal-pathspecs")
 
@@ -43,19 +41,6 @@ def pin(repo: str, task: str, name: str, commit: str) -> None:
     ref = f"refs/quartet/{task}/{name}"
     remove(common_dir(repo) / f"{ref}.lock")
     git(repo, "update-ref", ref, commit)
-
-
-def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path, ignore_errors=True)
-        if path.exists():  # a test left a folder that we may not enter or write
-            subprocess.run(["chmod", "-R", "u+rwX", path], capture_output=True, check=False)
-            shutil.rmtree(path, ignore_errors=True)
-    else:
-        with suppress(FileNotFoundError, NotADirectoryError):
-            if not os.access(path.parent, os.W_OK):
-                path.parent.chmod(0o755)
-            path.unlink()
 
 
 def lock(folder: Path, operation: int) -> IO[str] | None:

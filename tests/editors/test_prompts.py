@@ -42,7 +42,7 @@ def test_every_way_of_asking_for_a_stub_shows_its_docstring_once_and_splices_the
     stub = 'import math\n\n\nclass Sum:\n    @staticmethod\n    def add(a, b):\n        """The sum."""\n        pass\n'
     desk.write({"calc.py": stub, "tests/test_calc.py": TEST})
     prefills = set()
-    for sample in range(6):
+    for sample in range(8):
         changes = {"spec": "Write add().", "small_model": True, "prefills": True, "sample": sample}
         prompt = desk.prompt(**changes)
         prefills.add(prompt.prefill)
@@ -144,7 +144,7 @@ def test_a_small_model_is_walked_through_a_long_functions_lines_from_the_one_tha
     changes = {"small_model": True, "prefills": True, "failures": (failure,), "window_tokens": 4096}
     first, second = (desk.prompt(sample=n, **changes) for n in (0, 1))
     assert "return [a + b][1]" in first.prefill and "v299" in second.prefill
-    assert first.turns == second.turns and prompt_tokens(first) < 800
+    assert "v298 = abs(a)" in text_of(first) and prompt_tokens(first) < 300
     assert desk.edited(first.prefill + "return a + b  # fixed", **changes) == {
         "calc.py": source.replace("[a + b][1]", "a + b")
     }
