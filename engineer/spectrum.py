@@ -3,6 +3,7 @@
 import math
 import time
 from collections import Counter, defaultdict
+from functools import partial
 
 from common.runs import Suspicion
 from engineer.proving.claim import Claim
@@ -18,14 +19,17 @@ _SLOW_S, _WAIT_S = 20, 10
 
 def suspicion(rig: Rig, claim: Claim, base: str, commit: str, first: bool) -> Suspicion:
     """Empty where the runner's lines cannot be followed."""
-    before = rig.test(commit, claim.accept, baseline=True)
+    test = partial(rig.test, commit, baseline=commit == base)
+    before = test(claim.accept)
     if before.runner not in ("pytest", "unittest") or before.duration_s > _SLOW_S:
         return {}
-    own = rig.test(commit, claim.accept, baseline=True, lines=True)
+    own = test(claim.accept, lines=True)
     failing = {failure.test for failure in claim.failures(own)}
     passing = _ran(own, own.having("passed"))
-    if failing and claim.check not in ("", claim.accept) and (suite := _check_at(rig, base, claim.check, first)):
-        passing |= _passing_nearby(rig, claim.check, commit, suite, {own.files.get(test, "") for test in failing})
+    suite = _check_at(rig, base, claim.check, first) if failing and claim.check not in ("", claim.accept) else None
+    if suite and (chosen := _worth_following(suite, {own.files.get(each, "") for each in failing})):
+        others = test(claim.check, only=chosen, lines=True)
+        passing |= _ran(others, others.having("passed"))
     failed = Counter(place for places in _ran(own, failing).values() for place in places)
     passed = Counter(place for places in passing.values() for place in places if place in failed)
     scores: Suspicion = defaultdict(dict)
@@ -42,16 +46,14 @@ def _check_at(rig: Rig, base: str, check: str, first: bool) -> Run | None:
     return run
 
 
-def _passing_nearby(rig: Rig, check: str, commit: str, suite: Run, files: set[str]) -> dict[str, set[Place]]:
+def _worth_following(suite: Run, files: set[str]) -> list[str]:
     """The tests beside the failing ones come first. A slow suite gives only those, and only pytest can be narrowed."""
     quick = suite.duration_s <= _SLOW_S
+    if not (suite.runner == "pytest" or (quick and suite.runner == "unittest")):
+        return []
     green = [test for test, result in suite.results.items() if result == "passed"]
     near = [test for test in green if suite.files.get(test) in files]
-    chosen = list(dict.fromkeys([*near, *(green if quick else ())]))[:_PASSING_TESTS]
-    if not chosen or not (suite.runner == "pytest" or (quick and suite.runner == "unittest")):
-        return {}
-    run = rig.test(commit, check, baseline=True, only=chosen, lines=True)
-    return _ran(run, run.having("passed"))
+    return list(dict.fromkeys([*near, *(green if quick else ())]))[:_PASSING_TESTS]
 
 
 def _ran(run: Run, tests: set[str]) -> dict[str, set[Place]]:

@@ -1,6 +1,7 @@
 """The table and the plot of a run."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from html import escape
 
 from msgspec import Struct
@@ -22,16 +23,17 @@ class Result(Struct, frozen=True):
     reply_tokens: int
 
 
-def grouped(results: list[Result]) -> dict[str, dict[str, list[Result]]]:
-    """By suite and tool. Only tasks that every tool of the suite has run are counted, so that the rows compare."""
-    groups: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
-    for each in results:
-        groups[each.suite][each.tool].append(each)
-    for tools in groups.values():
-        shared = set.intersection(*({each.task for each in rows} for rows in tools.values()))
-        for rows in tools.values():
-            rows[:] = [each for each in rows if each.task in shared]
-    return groups
+def contests(results: list[Result]) -> Iterator[tuple[str, dict[str, list[Result]]]]:
+    """For each set of tasks that a tool has run, the rows of every tool that has run them all.
+
+    A slow tool may thus be given fewer tasks than the others. The largest set of each suite comes first.
+    """
+    suites: dict[str, dict[str, dict[str, Result]]] = defaultdict(lambda: defaultdict(dict))
+    for each in sorted(results, key=lambda each: (each.suite, list(_COLOURS).index(each.tool))):
+        suites[each.suite][each.tool][each.task] = each
+    for suite, tools in suites.items():
+        for tasks in sorted(dict.fromkeys(frozenset(rows) for rows in tools.values()), key=len, reverse=True):
+            yield suite, {tool: [rows[task] for task in tasks] for tool, rows in tools.items() if tasks <= rows.keys()}
 
 
 def table(results: list[Result]) -> str:
@@ -39,7 +41,7 @@ def table(results: list[Result]) -> str:
         "| Suite | Tool | Tasks | Solved | Said done | False done | Done but refuted | Tokens per solved | Calls |",
         "|---|---|---|---|---|---|---|---|---|",
     ]
-    for suite, tools in grouped(results).items():
+    for suite, tools in contests(results):
         for tool, rows in tools.items():
             solved = sum(each.solved for each in rows)
             claims = [each for each in rows if each.claimed]
@@ -63,14 +65,17 @@ def table(results: list[Result]) -> str:
 
 
 def plot(results: list[Result], seconds: float) -> str:
-    """For each suite, how many tasks each tool had solved within a given time."""
-    groups = grouped(results)
+    """Tasks solved within a given time. Each suite has a column, with its two largest contests."""
+    columns: dict[str, list[str]] = defaultdict(list)
+    for suite, tools in contests(results):
+        columns[suite].append(_panel(suite, tools, seconds))
+    width, height = _WIDTH + 2 * _MARGIN, _HEIGHT + 2 * _MARGIN
     panels = [
-        f'<g transform="translate({_MARGIN + at * (_WIDTH + 2 * _MARGIN)},{_MARGIN})">'
-        f"{_panel(suite, tools, seconds)}</g>"
-        for at, (suite, tools) in enumerate(groups.items())
+        f'<g transform="translate({_MARGIN + across * width},{_MARGIN + down * height})">{panel}</g>'
+        for across, column in enumerate(columns.values())
+        for down, panel in enumerate(column[:2])
     ]
-    size = f'width="{len(groups) * (_WIDTH + 2 * _MARGIN)}" height="{_HEIGHT + 2 * _MARGIN}"'
+    size = f'width="{len(columns) * width}" height="{min(2, max(map(len, columns.values()), default=1)) * height}"'
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">\n'
         f'<rect {size} fill="white"/>\n' + "\n".join(panels) + "\n</svg>\n"

@@ -71,9 +71,8 @@ def _suspects(scene: Scene) -> list[Parts]:
     scores = scene.location.symbols
     functions = [(each, its) for each in scores if (its := function_at(scene, each))]
     near = [(each, its) for each, its in functions if scores[each] >= scores[functions[0][0]] / 3]
-    return [
-        parts_of(scene, each) for each in [each for each, its in near if its.stub or not near[0][1].stub][:_SUSPECTS]
-    ]
+    alike = [each for each, its in near if its.stub or not near[0][1].stub]
+    return [parts_of(scene, each) for each in alike[:_SUSPECTS]]
 
 
 def _repairs(scene: Scene) -> list[Aim]:

@@ -25,6 +25,7 @@ def test_the_table_tells_a_false_done_from_a_refuted_one_and_counts_only_shared_
     results = [Result("s", task, "aider", *outcome, 9, 1, 70, 30) for task, outcome in outcomes.items()]
     results += [Result("s", task, "bare", False, False, False, 9, 2, 5, 5) for task in "abc"]
     assert report.table(results).split("\n")[2:] == [
+        "| s | aider | 4 | 2 | 4 | 1 | 1 | 200 | 4 |",
         "| s | aider | 3 | 1 | 3 | 1 | 1 | 300 | 3 |",
         "| s | bare | 3 | 0 | 0 | 0 | 0 | none in 30 | 6 |",
     ]

@@ -38,7 +38,13 @@ def test_a_green_edit_that_contradicts_the_docstring_gives_way_to_a_better_one(c
 
 @pytest.mark.parametrize(
     ("later", "options"),
-    [(body(RED), ("--attempts", "6")), (body(RED), ()), (Say("no", status=401), ()), ("BLOCKED: why?", ())],
+    [
+        (body(RED), ("--attempts", "6")),
+        (body(RED), ("--max-tokens", "1200")),
+        (body(RED), ()),
+        (Say("no", status=401), ()),
+        ("BLOCKED: why?", ()),
+    ],
 )
 def test_the_best_edit_that_was_set_aside_is_delivered_when_none_is_better(crew, model, stubbed, later, options):
     model.script = [body(FAR), body(NEARLY), later]
