@@ -35,7 +35,7 @@ def main() -> None:
     results = [each for line in lines if (each := msgspec.json.decode(line, type=Result)).tool not in options.redo]
     model = ModelSpec(options.model, options.api_base, options.context_tokens)
     with Meter(model, options.reply_tokens) as meter:
-        _prepare(options.tools, meter)
+        _install(options.tools)
         for suite, task in _tasks(options):
             for tool in options.tools:
                 if all((each.task, each.tool) != (task.name, tool) for each in results):
@@ -57,21 +57,28 @@ def _tasks(options: argparse.Namespace) -> Iterator[tuple[str, Task]]:
     return filter(None, chain.from_iterable(zip_longest(*map(of, options.suite))))
 
 
-def _prepare(tools: list[str], meter: Meter) -> None:
-    """Installing, and loading the model, are in no tool's time. A server that is down ends the run here."""
+def _install(tools: list[str]) -> None:
     supplies.environment("tests")
     if "aider" in tools:
         aider_setup.install()
     if "mini" in tools:
         supplies.environment("mini")
+
+
+def _await_server(meter: Meter) -> None:
+    """Loading the model, or finishing a call that the last tool left behind, is in no tool's time.
+
+    A server that is down ends the run here.
+    """
     complete(meter.spec, Prompt((Turn("user", "Say yes."),), reply_tokens=16))
+    meter.take()
 
 
 def _contest(suite: str, task: Task, tool: str, meter: Meter, seconds: float, logs: Path) -> Result:
     with tempfile.TemporaryDirectory(prefix="quartet-bench-", ignore_cleanup_errors=True) as scratch:
         commit_all(repo := lay_out(Path(scratch, "repo"), task.library, task.files))
         base = git(repo, "rev-parse", "HEAD")
-        meter.take()
+        _await_server(meter)
         started = time.monotonic()
         claim = TOOLS[tool](task, Path(scratch), meter, seconds)
         took, spent = claim.ended - started, meter.take()
