@@ -18,7 +18,7 @@ from bench.solve.tasks import Task, commit_all, judge, lay_out
 from bench.solve.tools import TOOLS, delivered
 from common.errors import QuartetError
 from common.git import git
-from common.model.client import complete
+from common.model.client import Patience, complete
 from common.model.types import ModelSpec, Prompt, Turn
 from engineer.editors import aider_setup
 
@@ -68,9 +68,10 @@ def _install(tools: list[str]) -> None:
 def _await_server(meter: Meter) -> None:
     """Loading the model, or finishing a call that the last tool left behind, is in no tool's time.
 
-    A server that is down ends the run here.
+    Ollama reads a prompt to its end even when the caller has gone. A server that is down ends the run here.
     """
-    complete(meter.spec, Prompt((Turn("user", "Say yes."),), reply_tokens=16))
+    patience = Patience(first_byte_s=90 + meter.window_tokens / 5)
+    complete(meter.spec, Prompt((Turn("user", "Say yes."),), reply_tokens=16), patience=patience)
     meter.take()
 
 
